@@ -2,6 +2,8 @@ module github.com/taskagent/task-agent
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	github.com/coder/websocket v1.8.15
 	github.com/expr-lang/expr v1.18.1
