@@ -36,7 +36,8 @@ type Position struct {
 // Commit is one atomic change to one session.
 type Commit struct {
 	Session string
-	// From is the position that the session must be at, and To the one that it moves to.
+	// From is the position that the session must be at, and To the one that it moves to. They may be equal
+	// only if nothing is appended.
 	From, To Position
 	// Append holds the new entries of each log.
 	Append [LogCount][][]byte
@@ -44,11 +45,14 @@ type Commit struct {
 	Snapshot []byte
 	// Index sets keys of the session's keyed index. Values are never empty; a nil value removes its key.
 	Index map[string][]byte
-	// Schedule adds queue entries or moves them, and Unschedule removes them. No entry is in both.
+	// Schedule adds queue entries or moves them, and Unschedule removes them. No entry is in both, and each
+	// belongs to Session.
 	Schedule, Unschedule []Due
-	// Notice, if not nil, is published on the channel named Session once the commit is stored.
+	// Notice, if not nil, is published on the channel named Session once the commit is stored. Notices of
+	// commits that race may arrive in either order, and a repeat sends none.
 	Notice []byte
-	// Erase removes all of the session's logs, snapshot and index. Only From, Unschedule and Notice apply.
+	// Erase removes all of the session's logs, snapshot and index. Only From, Unschedule and Notice apply: the
+	// session moves to the zero Position.
 	Erase bool
 }
 
@@ -68,7 +72,8 @@ const MaxScore = 1<<53 - 1
 type Range struct {
 	Queue    string
 	Min, Max int64
-	Limit    int
+	// Limit is the most entries to return; 0 returns none.
+	Limit int
 	// Descending asks for the highest scores first.
 	Descending bool
 }
@@ -109,7 +114,7 @@ type Store interface {
 	Read(ctx context.Context, session string, log Log, after int64, limit int) (Page, error)
 	// Lookup returns the index value of each key, or nil.
 	Lookup(ctx context.Context, session string, keys []string) ([][]byte, error)
-	// Peek returns queue entries in order of score, and leaves them in the queue.
+	// Peek returns queue entries in order of score, then session, then item, and leaves them in the queue.
 	Peek(ctx context.Context, r Range) ([]Due, error)
 	// Count returns the length of a queue.
 	Count(ctx context.Context, queue string) (int64, error)
@@ -126,6 +131,7 @@ type Bus interface {
 	Publish(ctx context.Context, channel string, payload []byte) (int, error)
 	// Subscribe returns once all that is published later will reach handle. A node has at most one subscription per
 	// channel, and it costs no goroutine or connection of its own. Calls of handle come in the order of publishing
-	// and must not block. A nil payload says that messages may have been missed, as after a reconnect.
+	// and must not block or publish. One that is under way may outlast stop.
+	// A nil payload says that messages may have been missed, as after a reconnect.
 	Subscribe(ctx context.Context, channel string, handle func(payload []byte)) (stop func(), err error)
 }
