@@ -1,0 +1,125 @@
+// Package retrieval ranks documents for a query by their words, in any script, and at will by their embeddings too.
+package retrieval
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
+const (
+	// fusionDepth is how many documents each ranking brings to a fusion.
+	fusionDepth   = 50
+	fusionDamping = 60
+	// maxQueryBytes bounds the cost of a search. The rest of a query is ignored.
+	maxQueryBytes = 4096
+)
+
+// Document is a value and what it is found by.
+type Document[T any] struct {
+	Value T
+	Text  string
+	// Vectors are embeddings of the text, or of its parts, such as one for each example.
+	Vectors [][]float32
+}
+
+// Query asks for the best Limit documents.
+type Query[T any] struct {
+	Text string
+	// Vector, if set, adds a ranking by meaning, which is fused with the one by words.
+	Vector []float32
+	Limit  int
+	// Filter, if set, is applied before the limit.
+	Filter func(T) bool
+}
+
+// Hit is a document that matched. Scores compare only within one search.
+type Hit[T any] struct {
+	Value T
+	Score float64
+}
+
+// Index never changes, so it is safe for concurrent use. Build another when the documents change.
+type Index[T any] struct {
+	values     []T
+	lexical    lexicalIndex
+	directions [][]float32
+}
+
+// New indexes documents.
+func New[T any](documents []Document[T]) *Index[T] {
+	index := &Index[T]{}
+	texts := make([]string, len(documents))
+	for i, document := range documents {
+		texts[i] = document.Text
+		index.values = append(index.values, document.Value)
+		index.directions = append(index.directions, direction(document.Vectors...))
+	}
+	index.lexical = newLexicalIndex(texts)
+	return index
+}
+
+// Search returns the documents that match, best first. Equals keep the order that New was given.
+func (x *Index[T]) Search(query Query[T]) []Hit[T] {
+	if query.Limit <= 0 {
+		return nil
+	}
+	byWords := x.lexical.scores(query.Text[:min(len(query.Text), maxQueryBytes)])
+	var ranked []Hit[int]
+	if meaning := direction(query.Vector); meaning == nil {
+		ranked = x.best(byWords, query.Limit, query.Filter)
+	} else {
+		depth := max(query.Limit, fusionDepth)
+		ranked = Fuse(
+			Values(x.best(similarities(x.directions, meaning), depth, query.Filter)),
+			Values(x.best(byWords, depth, query.Filter)))
+	}
+	hits := make([]Hit[T], min(len(ranked), query.Limit))
+	for i := range hits {
+		hits[i] = Hit[T]{x.values[ranked[i].Value], ranked[i].Score}
+	}
+	return hits
+}
+
+func (x *Index[T]) best(scores []float32, limit int, filter func(T) bool) []Hit[int] {
+	var top []Hit[int]
+	floor := float32(0)
+	for document, score := range scores {
+		if !(score > floor) || filter != nil && !filter(x.values[document]) {
+			continue
+		}
+		at := sort.Search(len(top), func(i int) bool { return top[i].Score < float64(score) })
+		top = slices.Insert(top, at, Hit[int]{document, float64(score)})
+		if len(top) >= limit {
+			top = top[:limit]
+			floor = float32(top[limit-1].Score)
+		}
+	}
+	return top
+}
+
+// Fuse merges rankings, each best first, by reciprocal rank. Of equals, the one that was met first leads.
+func Fuse[T comparable](rankings ...[]T) []Hit[T] {
+	var fused []Hit[T]
+	position := map[T]int{}
+	for _, ranking := range rankings {
+		for rank, value := range ranking {
+			if _, met := position[value]; !met {
+				position[value] = len(fused)
+				fused = append(fused, Hit[T]{Value: value})
+			}
+			fused[position[value]].Score += 1 / float64(fusionDamping+rank+1)
+		}
+	}
+	slices.SortStableFunc(fused, func(a, b Hit[T]) int { return cmp.Compare(b.Score, a.Score) })
+	return fused
+}
+
+// Values drops the scores of hits.
+func Values[T any](hits []Hit[T]) []T {
+	values := make([]T, len(hits))
+	for i, hit := range hits {
+		values[i] = hit.Value
+	}
+	return values
+}
