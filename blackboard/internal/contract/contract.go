@@ -4,6 +4,7 @@ package contract
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -96,4 +97,13 @@ func Admit(at blackboard.Position, c *blackboard.Commit) (bool, error) {
 		return false, nil
 	}
 	return false, blackboard.ErrConflict
+}
+
+// CheckFormat refuses data that this build cannot read.
+func CheckFormat(version string) error {
+	if version != strconv.Itoa(blackboard.FormatVersion) {
+		return fmt.Errorf("the data has format %.8q and this build reads format %d: use the release that wrote it, or a later one",
+			version, blackboard.FormatVersion)
+	}
+	return nil
 }
