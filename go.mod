@@ -75,3 +75,5 @@ require (
 	google.golang.org/grpc v1.85.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )
+
+tool github.com/taskagent/task-agent/cmd/task-agent

@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -29,10 +30,15 @@ func Read(path string) (string, error) {
 // Decode returns UTF-8 with no byte order mark, in which every line ends in "\n". Another encoding is an error that
 // names the line.
 func Decode(data []byte) (string, error) {
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	decoded, _, err := transform.Bytes(decoder(), data)
 	text := lineEnds.Replace(string(decoded))
 	if err != nil {
 		return "", fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", strings.Count(text, "\n")+1)
 	}
 	return text, nil
 }
+
+// NewReader decodes a stream to UTF-8, and leaves its line ends as they are.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
+
+func decoder() transform.Transformer { return unicode.BOMOverride(encoding.UTF8Validator) }
