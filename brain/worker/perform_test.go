@@ -1,0 +1,125 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/taskagent/task-agent/handoff"
+)
+
+func TestApprovalCoversExactlyOneCall(t *testing.T) {
+	b := newBench(t)
+	b.script(call("send", `{"text":"a"}`), call("send", `{"text":"b"}`), call("send", `{"text":"a"}`), say("Sent."))
+	b.expect(handoff.OutcomeBlocked, "send")
+	b.claim.Answer, b.claim.Approved = "yes, approved", &handoff.Call{Action: "send", Args: json.RawMessage(`{"text":"b"}`)}
+	b.expect(handoff.OutcomeBlocked, "send")
+	for _, sent := range []string{"", "a", "a,b"} {
+		approval := b.expect(handoff.OutcomeBlocked, "send").Approval
+		b.expectSent(sent)
+		b.claim.Approved = approval
+	}
+	b.expect(handoff.OutcomeSuccess, "Sent.")
+	b.expectSent("a,b,a")
+	if b.keys[0] == b.keys[2] || !strings.HasPrefix(b.keys[0], "task-1:") {
+		t.Errorf("keys are %v", b.keys)
+	}
+}
+
+func TestOnlyAPersonLetsHighRiskRun(t *testing.T) {
+	b := newBench(t)
+	b.options.Allow, b.options.Tools[0].Risk = []string{"*"}, handoff.RiskHigh
+	b.stage("send", `{ "text": "<hi>" }`)
+	b.expect(handoff.OutcomeBlocked, "send")
+	b.claim.Stage.Approved = true
+	b.expect(handoff.OutcomeSuccess, "")
+	b.expectSent("<hi>")
+}
+
+func TestApprovedStageDoesNotCoverOtherArguments(t *testing.T) {
+	b := newBench(t)
+	b.stage("send", `{"txt":"hi"}`)
+	b.claim.Stage.Approved = true
+	b.script(call("send", `{"text":"hi"}`))
+	b.expect(handoff.OutcomeBlocked, "send")
+	b.expectSent("")
+}
+
+func TestKilledAtAnySaveNoEffectIsRepeated(t *testing.T) {
+	for _, canCheck := range []bool{true, false} {
+		for killAt := 1; killAt <= 8; killAt++ {
+			b := newBench(t)
+			b.options.Allow, b.killAt = []string{"send"}, killAt
+			if canCheck {
+				b.options.Tools[0].Check = Typed(func(_ context.Context, args textArgs) (any, error) {
+					if slices.Contains(b.sent, args.Text) {
+						return "found", nil
+					}
+					return nil, nil
+				})
+			}
+			b.script(call("send", `{"text":"a"}`), call("echo", `{"text":"x"}`), call("send", `{"text":"b"}`), say("Sent."))
+			if _, err := b.handle(t.Context()); err != nil && !errors.Is(err, errKilled) {
+				t.Fatal(err)
+			}
+			b.killAt = 0
+			if inDoubt := killAt == 3 || killAt == 8; inDoubt && !canCheck {
+				b.expect(handoff.OutcomeBlocked, "cannot tell")
+				b.claim.Answer = "not done, I think"
+				b.expect(handoff.OutcomeBlocked, "cannot tell")
+				b.claim.Answer = "Done."
+			}
+			b.expect(handoff.OutcomeSuccess, "Sent.")
+			b.expectSent("a,b")
+		}
+	}
+}
+
+func TestLostReplyIsRetriedOnlyOnRequestWithTheSameKey(t *testing.T) {
+	b := newBench(t)
+	send := b.options.Tools[0].Run
+	b.options.Tools[0].Run = func(ctx context.Context, args json.RawMessage) (any, error) {
+		if result, err := send(ctx, args); len(b.sent) > 1 {
+			return result, err
+		}
+		return nil, ErrOutcomeUnknown
+	}
+	b.options.Allow = []string{"send"}
+	b.stage("send", `{"text":"hi"}`)
+	b.expect(handoff.OutcomeBlocked, "cannot tell")
+	b.claim.Answer = "重试"
+	b.expect(handoff.OutcomeSuccess, "")
+	if len(b.keys) != 2 || b.keys[0] != b.keys[1] {
+		t.Errorf("keys are %v", b.keys)
+	}
+}
+
+func TestWorkOfOtherAttemptsIsNotRepeated(t *testing.T) {
+	b := newBench(t)
+	b.options.Allow, b.claim.Progress = []string{"send"}, json.RawMessage(`"another agent's note"`)
+	b.stage("send", `{"text":"hi"}`)
+	b.expect(handoff.OutcomeBlocked, "cannot tell")
+	b.late = []handoff.LateReport{{Report: handoff.Report{Outcome: handoff.OutcomeSuccess, FeedbackText: "Sent late."}}}
+	b.expect(handoff.OutcomeSuccess, "Sent late.")
+	b.expectSent("")
+}
+
+func TestRevocationStopsTheToolAndTellsWhatHappened(t *testing.T) {
+	b, revoked := newBench(t), errors.New("revoked")
+	ctx, revoke := context.WithCancelCause(t.Context())
+	b.options.Allow = []string{"*"}
+	b.options.Tools = append(b.options.Tools, Command("upload", "", func(ctx context.Context, _ struct{}) (any, error) {
+		revoke(revoked)
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}))
+	b.script(call("send", `{"text":"hi"}`), call("upload", ``), call("send", `{"text":"again"}`))
+	_, err := b.handle(ctx)
+	if !errors.Is(err, revoked) || !strings.HasSuffix(err.Error(), "Already done: send {\"text\":\"hi\"}\nMay have been done: upload {}") {
+		t.Errorf("got %v", err)
+	}
+	b.expectSent("hi")
+}
