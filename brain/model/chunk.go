@@ -15,8 +15,8 @@ const mostToolCalls = 128
 
 // chunk decodes one valid JSON event, and reports whether it held a token.
 func (d *decoder) chunk(event string) (text string, ok bool) {
-	d.before, d.after = "", ""
-	var choice, delta, content gjson.Result
+	d.last = shape{}
+	var choice, delta, content, padding gjson.Result
 	for key, value := range gjson.Parse(event).ForEach {
 		switch key.Str {
 		case "choices":
@@ -24,6 +24,8 @@ func (d *decoder) chunk(event string) (text string, ok bool) {
 				choice = first
 				break
 			}
+		case "obfuscation":
+			padding = value
 		case "usage":
 			d.count(value)
 		case "error":
@@ -69,7 +71,7 @@ func (d *decoder) chunk(event string) (text string, ok bool) {
 	if content.IsArray() {
 		text = d.textOfParts(content)
 	} else if text != "" && d.written == written {
-		d.before, d.after = event[:content.Index+1], event[content.Index+len(content.Raw)-1:]
+		d.last = shapeOf(event, content, padding)
 	}
 	return text, text != "" || d.written != written
 }
@@ -119,6 +121,19 @@ type partialCall struct {
 	arguments strings.Builder
 }
 
+// endsAt reports whether a fragment with this call's index starts another call. Some providers give all calls
+// one index, and some repeat the name on every fragment.
+func (c *partialCall) endsAt(id, name string) bool {
+	switch {
+	case name == "" || c.Name == "":
+		return false
+	case id != "":
+		return id != c.ID
+	default:
+		return name != c.Name || strings.HasSuffix(c.arguments.String(), "}") && gjson.Valid(c.arguments.String())
+	}
+}
+
 // add returns how many bytes of name and arguments the fragment held.
 func (t *toolCalls) add(fragment gjson.Result) int {
 	index, id, name := fragment.Get("index").Int(), fragment.Get("id").Str, fragment.Get("function.name").Str
@@ -128,8 +143,7 @@ func (t *toolCalls) add(fragment gjson.Result) int {
 			call = known
 		}
 	}
-	// Some providers give every call the same index, or none; a name then starts the next, unless its id repeats.
-	if call == nil || name != "" && call.Name != "" && (id != call.ID || id == "" && gjson.Valid(call.arguments.String())) {
+	if call == nil || call.endsAt(id, name) {
 		call = &partialCall{index: index}
 		t.list = append(t.list, call)
 	}

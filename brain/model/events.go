@@ -24,8 +24,7 @@ type decoder struct {
 	pending []byte
 	whole   bool
 
-	// before and after surround the text of the last plain chunk. Most chunks differ from it only in between.
-	before, after string
+	last shape
 
 	began, spoke, done bool
 	// visible means that the text is more than white space.
@@ -86,7 +85,7 @@ func (d *decoder) line(line []byte) (text string, ok bool) {
 // data decodes a complete line at once, without waiting for the blank line that ends its event.
 func (d *decoder) data(data []byte) (text string, ok bool) {
 	if len(d.pending) == 0 {
-		if text, ok := d.likeTheLast(data); ok {
+		if text, ok := d.last.match(data); ok {
 			return text, true
 		}
 		if len(data) == 0 || string(data) == "[DONE]" {
@@ -99,20 +98,6 @@ func (d *decoder) data(data []byte) (text string, ok bool) {
 	}
 	d.hold(data)
 	return "", false
-}
-
-// likeTheLast returns the text of a chunk that repeats the last one but for text that needs no unescaping.
-func (d *decoder) likeTheLast(data []byte) (text string, ok bool) {
-	start, end := len(d.before), len(data)-len(d.after)
-	if start == 0 || end <= start || string(data[:start]) != d.before || string(data[end:]) != d.after {
-		return "", false
-	}
-	for _, c := range data[start:end] {
-		if c < ' ' || c == '"' || c == '\\' {
-			return "", false
-		}
-	}
-	return string(data[start:end]), true
 }
 
 func (d *decoder) hold(line []byte) {
