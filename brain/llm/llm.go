@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -34,47 +33,60 @@ type purpose struct {
 }
 
 var purposes = map[brain.Purpose]purpose{
-	brain.Acknowledge: {256, []section{lastExchange, window, language}},
-	brain.Think:       {4096, []section{constraints, intents, summary, talk, notes, clock, window, problems, language}},
-	brain.Deep:        {8192, []section{constraints, intents, summary, talk, notes, clock, subject, problems, mode, language}},
-	brain.Report:      {4096, []section{constraints, notes, subject, problems, language}},
-	brain.Summarize:   {2048, []section{summary, wholeTalk, language}},
+	brain.Acknowledge: {256, []section{lastExchange, window}},
+	brain.Think:       {4096, []section{constraints, intents, summary, talk, notes, clock, window, problems}},
+	brain.Deep:        {8192, []section{constraints, intents, summary, talk, notes, clock, subject, problems, mode}},
+	brain.Report:      {4096, []section{constraints, notes, subject, problems}},
+	brain.Summarize:   {2048, []section{summary, wholeTalk}},
 }
 
-// A prompt file holds the instructions, then examples in turns that each begin with "--- user" or "--- assistant".
+// languageRules name only Chinese, because a request's "en" stands for every other language too.
+var languageRules = map[string]string{"en": "Write in the user's language.", "zh": "Write in Chinese (中文)."}
+
+// PURPOSE.txt holds the instructions. PURPOSE.LANGUAGE.txt may hold examples: prompts and answers in turn, between
+// lines of "---". A small model answers in the language of its last example, so languages are never mixed.
 //
 //go:embed prompts/*.txt
 var promptFiles embed.FS
 
-var turnMarker = regexp.MustCompile(`\n--- (user|assistant)\n`)
+type opening struct {
+	purpose  brain.Purpose
+	language string
+}
 
 type modelBrain struct {
 	client *model.Client
-	// fixed holds the messages that open every prompt of a purpose.
-	fixed map[brain.Purpose][]model.Message
+	// fixed holds the messages that every prompt starts with.
+	fixed map[opening][]model.Message
 }
 
 // New returns a brain that asks client. The role prompt is its persona; empty means the built-in one.
 func New(client *model.Client, rolePrompt string) brain.Brain {
 	role := cmp.Or(strings.TrimSpace(rolePrompt), defaultRole)
-	b := &modelBrain{client: client, fixed: map[brain.Purpose][]model.Message{}}
+	b := &modelBrain{client: client, fixed: map[opening][]model.Message{}}
 	for name := range purposes {
-		b.fixed[name] = fixedMessages(name, role)
+		for language := range languageRules {
+			b.fixed[opening{name, language}] = opening{name, language}.messages(role)
+		}
 	}
 	return b
 }
 
-func fixedMessages(name brain.Purpose, role string) []model.Message {
-	file, err := promptFiles.ReadFile("prompts/" + string(name) + ".txt")
-	if err != nil {
-		panic(err) // The files are part of the binary.
-	}
-	turns := turnMarker.Split(strings.TrimSpace(strings.ReplaceAll(string(file), "\r\n", "\n")), -1)
-	messages := []model.Message{model.System(role + "\n\n" + turns[0] + "\n" + quotingRule)}
-	for example := range slices.Chunk(turns[1:], 2) {
-		messages = append(messages, model.User(example[0]), model.Assistant(example[1]))
+func (o opening) messages(role string) []model.Message {
+	rules := []string{role + "\n", promptFile(string(o.purpose)), quotingRule, languageRules[o.language]}
+	messages := []model.Message{model.System(strings.Join(rules, "\n"))}
+	if examples := promptFile(string(o.purpose) + "." + o.language); examples != "" {
+		for example := range slices.Chunk(strings.Split(examples, "\n---\n"), 2) {
+			messages = append(messages, model.User(example[0]), model.Assistant(example[1]))
+		}
 	}
 	return messages
+}
+
+// promptFile is empty if there is no such file.
+func promptFile(name string) string {
+	text, _ := promptFiles.ReadFile("prompts/" + name + ".txt")
+	return strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n"))
 }
 
 // Stream yields the model's text, and last the call's cost and prompt.
@@ -85,9 +97,13 @@ func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Se
 			yield(brain.Piece{}, &brain.Fault{Cause: brain.CauseRejected, Detail: fmt.Sprintf("no prompt for %q", request.Purpose)})
 			return
 		}
+		fixed, known := b.fixed[opening{request.Purpose, request.Language}]
+		if !known {
+			fixed = b.fixed[opening{request.Purpose, "en"}]
+		}
 		call := model.Request{
 			Purpose:     request.Purpose,
-			Messages:    append(slices.Clip(b.fixed[request.Purpose]), model.User(render(request, purpose.sections))),
+			Messages:    append(slices.Clip(fixed), model.User(render(request, purpose.sections))),
 			MaxTokens:   purpose.maxTokens,
 			Temperature: new(temperature),
 			CacheKey:    cacheKey(request),

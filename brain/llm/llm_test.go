@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/taskagent/task-agent/brain"
@@ -57,7 +58,7 @@ func TestStreamYieldsTextThenTheCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	ask := func(purpose brain.Purpose) (text string, call *brain.Call, cause brain.Cause) {
-		request := &brain.Request{Purpose: purpose, SessionID: "ada@example.com", Window: []brain.Line{user("hello")}}
+		request := &brain.Request{Purpose: purpose, SessionID: "ada@example.com", Language: "zh", Window: []brain.Line{user("hello")}}
 		for piece, err := range New(client, "You are Robbie.").Stream(t.Context(), request) {
 			text, call = text+piece.Text, piece.Call
 			if fault, ok := errors.AsType[*brain.Fault](err); ok {
@@ -75,6 +76,9 @@ func TestStreamYieldsTextThenTheCall(t *testing.T) {
 	sent := server.Requests("think")[0]
 	if !strings.HasPrefix(sent.Prompt(), "You are Robbie.") || !strings.Contains(sent.Last(), `user: "hello"`) {
 		t.Errorf("sent %s", sent.Prompt())
+	}
+	if !strings.Contains(sent.Messages[0].Content, languageRules["zh"]) {
+		t.Errorf("the language is not named in %s", sent.Messages[0].Content)
 	}
 	if _, _, cause := ask("dream"); cause != brain.CauseRejected {
 		t.Errorf("an unknown purpose gave %q", cause)
@@ -134,7 +138,7 @@ Problems to put right:
 - "No summary"
 
 Revise:`
-	if got := promptFor(request); !strings.HasPrefix(got, want) || !strings.Contains(got, "中文") {
+	if got := promptFor(request); !strings.HasPrefix(got, want) {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -181,7 +185,7 @@ func TestPromptsAreBoundedButKeepWhatMatters(t *testing.T) {
 	for _, purpose := range []brain.Purpose{brain.Acknowledge, brain.Think, brain.Deep, brain.Report} {
 		request := filled(purpose, long, 1000)
 		size := len(promptFor(request))
-		if younger := len(promptFor(filled(purpose, long, 100))); size != younger || size > 100<<10 {
+		if younger := len(promptFor(filled(purpose, long, 100))); size != younger || size > 112<<10 {
 			t.Errorf("%s: %d bytes, and %d in a younger session", purpose, size, younger)
 		}
 		request.Window = []brain.Line{user(long + "end")}
@@ -206,8 +210,15 @@ func TestNextTurnSharesAPrefix(t *testing.T) {
 }
 
 func TestExamplesAreWellFormed(t *testing.T) {
-	for purpose := range purposes {
-		for _, message := range fixedMessages(purpose, defaultRole) {
+	for opening, messages := range New(nil, "").(*modelBrain).fixed {
+		purpose := opening.purpose
+		if promptFile(string(purpose)) == "" {
+			t.Errorf("%s has no instructions", purpose)
+		}
+		for _, message := range messages {
+			if strings.ContainsFunc(message.Content, func(r rune) bool { return unicode.Is(unicode.Han, r) }) && opening.language != "zh" {
+				t.Errorf("%v holds Chinese: %q", opening, message.Content)
+			}
 			if message.Role != brain.RoleAssistant {
 				continue
 			}

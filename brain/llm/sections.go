@@ -204,12 +204,3 @@ func mode(p *prompt, r *brain.Request) {
 		p.paragraph("The issued stages are under way. Write only the stages that follow them, then <final_summary>.")
 	}
 }
-
-// language names only Chinese, because "en" stands for every other language too.
-func language(p *prompt, r *brain.Request) {
-	if r.Language == "zh" {
-		p.paragraph("请用中文。")
-	} else {
-		p.paragraph("Use the user's language.")
-	}
-}
