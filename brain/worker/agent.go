@@ -26,6 +26,8 @@ type Model interface {
 type Lease interface {
 	// Save returns nil once the heartbeat is stored, and only while the task is still this worker's to do.
 	Save(ctx context.Context, beat handoff.Heartbeat) error
+	// Partial reports what has been done so far.
+	Partial(ctx context.Context, report handoff.Report) error
 	// Facts returns what earlier attempts reported after they had lost the task.
 	Facts() []handoff.LateReport
 }
@@ -123,7 +125,16 @@ func (a *Agent) Handle(ctx context.Context, claim handoff.Claim, lease Lease) (h
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return handoff.Report{}, fmt.Errorf("%w.%s", err, t.sideEffects())
+	effects := t.sideEffects()
+	if effects != "" {
+		// Of a revoked task the user hears only if it reports that something happened.
+		ctx, cancel := afterStop(ctx)
+		defer cancel()
+		if err := lease.Partial(ctx, t.report(handoff.OutcomePartial, "Stopped midway."+effects)); err != nil {
+			a.options.Logger.Warn("could not report what an interrupted task had done", "task_id", claim.Handoff.Task.TaskID, "error", err)
+		}
+	}
+	return handoff.Report{}, fmt.Errorf("%w.%s", err, effects)
 }
 
 // failure ends a task cleanly, with this reason for its user.

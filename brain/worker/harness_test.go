@@ -31,6 +31,7 @@ type bench struct {
 
 	late    []handoff.LateReport
 	actions []handoff.ActionInfo
+	partial string
 	// killAt is the number of the save from which on none gets through.
 	saves, killAt int
 
@@ -57,6 +58,11 @@ func newBench(t *testing.T) *bench {
 }
 
 func (b *bench) Facts() []handoff.LateReport { return b.late }
+
+func (b *bench) Partial(_ context.Context, report handoff.Report) error {
+	b.partial = report.FeedbackText
+	return nil
+}
 
 func (b *bench) Save(_ context.Context, beat handoff.Heartbeat) error {
 	if b.saves++; b.killAt > 0 && b.saves >= b.killAt {

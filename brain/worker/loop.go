@@ -185,8 +185,10 @@ func (t *task) control(ctx context.Context, th *thread, s *step) (any, error) {
 		return nil, failure(args.Text)
 	case s.Tool == findTools:
 		return t.toolbox.search(args.Text, foundTools, t.usable(th)), nil
-	case s.State == awaitingAnswer && t.claim.Answer != "":
-		return map[string]string{"answer": t.takeAnswer()}, nil
+	case s.State == awaitingAnswer:
+		if answer := t.answerTo(s); answer != "" {
+			return map[string]string{"answer": answer}, nil
+		}
 	}
 	return nil, t.block(ctx, s, awaitingAnswer, &blocked{text: clip(args.Text, summaryBytes)})
 }

@@ -111,7 +111,7 @@ func (t *task) admit(ctx context.Context, th *thread, tool *entry, s *step) erro
 	// An allowance, or the stage's approval, covers a call once. Only a person can let it happen a second time.
 	stage, approved := t.claim.Stage, t.claim.Approved
 	if repeats == 0 && (tool.allowed || stage.Approved && s.is(stage.Action, stage.Args)) ||
-		s.State == awaitingApproval && approved != nil && s.is(approved.Action, approved.Args) {
+		s.State == awaitingApproval && t.repliesTo(s) && approved != nil && s.is(approved.Action, approved.Args) {
 		return nil
 	}
 	call := &handoff.Call{Action: s.Tool, Args: json.RawMessage(s.Args)}
@@ -120,7 +120,7 @@ func (t *task) admit(ctx context.Context, th *thread, tool *entry, s *step) erro
 
 func (t *task) block(ctx context.Context, s *step, waiting state, question *blocked) error {
 	before := s.State
-	s.State = waiting
+	s.State, s.AskedIn = waiting, t.claim.Attempt
 	if err := t.save(ctx); err != nil {
 		s.State = before
 		return err
@@ -154,7 +154,7 @@ func (t *task) settleDoubt(ctx context.Context, tool *entry, s *step) (any, erro
 		return nil, failure("This worker does not have the tool that an earlier one was using.")
 	}
 	if s.State == inDoubt {
-		switch strings.ToLower(strings.Trim(t.takeAnswer(), " \t\r\n.!。！\"'")) {
+		switch strings.ToLower(strings.Trim(t.answerTo(s), " \t\r\n.!。！\"'")) {
 		case "done", "已完成":
 			s.Changed = true
 			return map[string]bool{"confirmed_by_user": true}, nil
@@ -171,9 +171,15 @@ func (t *task) settleDoubt(ctx context.Context, tool *entry, s *step) (any, erro
 		`%s was interrupted, and I cannot tell whether it took effect. Answer "done" if it did, or "retry" to run it again.`, s)})
 }
 
-// takeAnswer lets an answer serve one question only.
-func (t *task) takeAnswer() (answer string) {
-	answer, t.claim.Answer = t.claim.Answer, ""
+// repliesTo reports whether the claim's reply is for s. A reply resumes the attempt that asked. Under a later one, the
+// question may have died with its worker, and the reply be to the one before.
+func (t *task) repliesTo(s *step) bool { return s.AskedIn == t.claim.Attempt }
+
+// answerTo lets an answer serve one question only.
+func (t *task) answerTo(s *step) (answer string) {
+	if t.repliesTo(s) {
+		answer, t.claim.Answer = t.claim.Answer, ""
+	}
 	return answer
 }
 

@@ -91,6 +91,8 @@ func TestLostReplyIsRetriedOnlyOnRequestWithTheSameKey(t *testing.T) {
 	b.stage("send", `{"text":"hi"}`)
 	b.expect(handoff.OutcomeBlocked, "cannot tell")
 	b.claim.Answer = "重试"
+	b.claim.Attempt++ // The answer may be to an earlier question.
+	b.expect(handoff.OutcomeBlocked, "cannot tell")
 	b.expect(handoff.OutcomeSuccess, "")
 	if len(b.keys) != 2 || b.keys[0] != b.keys[1] {
 		t.Errorf("keys are %v", b.keys)
@@ -118,8 +120,9 @@ func TestRevocationStopsTheToolAndTellsWhatHappened(t *testing.T) {
 	}))
 	b.script(call("send", `{"text":"hi"}`), call("upload", ``), call("send", `{"text":"again"}`))
 	_, err := b.handle(ctx)
-	if !errors.Is(err, revoked) || !strings.HasSuffix(err.Error(), "Already done: send {\"text\":\"hi\"}\nMay have been done: upload {}") {
-		t.Errorf("got %v", err)
+	if !errors.Is(err, revoked) || !strings.HasSuffix(err.Error(), "Already done: send {\"text\":\"hi\"}\nMay have been done: upload {}") ||
+		!strings.Contains(b.partial, "Already done: send") {
+		t.Errorf("got %v, after the report %q", err, b.partial)
 	}
 	b.expectSent("hi")
 }

@@ -72,6 +72,8 @@ type step struct {
 	// Signature is the same for the same call, however its JSON is spaced and ordered.
 	Signature string `json:"signature"`
 	State     state  `json:"state,omitempty"`
+	// AskedIn is the attempt that put the step to the user.
+	AskedIn int `json:"asked_in,omitempty"`
 	// Turns are those of a sub-agent.
 	Turns []*turn `json:"turns,omitempty"`
 
@@ -168,7 +170,7 @@ func (t *task) save(ctx context.Context, actions ...handoff.ActionInfo) error {
 // record saves a finished step, even when the work has been told to stop. If that fails, the step has happened all the
 // same and the report says so; nothing further with a side effect can start without a save of its own.
 func (t *task) record(ctx context.Context, s *step, judgement string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	ctx, cancel := afterStop(ctx)
 	defer cancel()
 	details := struct {
 		Fact
@@ -177,6 +179,11 @@ func (t *task) record(ctx context.Context, s *step, judgement string) {
 	if err := t.save(ctx, handoff.ActionInfo{ActionName: clip(cmp.Or(s.Tool, "unnamed"), maxNameBytes), Details: encode(details)}); err != nil {
 		t.options.Logger.Debug("a finished step may not be saved", "task_id", t.claim.Handoff.Task.TaskID, "error", err)
 	}
+}
+
+// afterStop gives a little time to tell what has happened, even if ctx has ended.
+func afterStop(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }
 
 // makeRoom shortens the oldest steps while the history is too long. It spares the newest output, which nobody has read yet.

@@ -46,6 +46,8 @@ type Config struct {
 	Workdir, Playbooks string
 	Langfuse           Langfuse
 
+	Worker Worker
+
 	// Warnings name what was ignored, such as a misspelt setting.
 	Warnings []string
 }
@@ -105,6 +107,7 @@ func (c *Config) derive() {
 	c.Fast.inherit(c.Provider)
 	c.Deep.inherit(c.Provider)
 	c.Embeddings.inherit(c.Provider)
+	c.Worker.Supervise.inherit(c.Provider)
 	c.Act.follow(c.Deep)
 	c.Verify.follow(c.Deep)
 	if c.Langfuse.PublicKey != "" {

@@ -34,6 +34,7 @@ func (c *Config) groups() []group {
 			c.Deep.settings("deep", "gpt-5.4-mini", "The deep brain, which plans"),
 			c.Act.settings("act", "", "The bundled action agent; the deep brain's model if unset"),
 			c.Verify.settings("verify", "", "The check of a stage's result; the deep brain's model if unset"),
+			c.Worker.Supervise.settings("supervise", "", "Reviews the bundled action agent's course; none does if unset"),
 			c.Embeddings.settings("embeddings", "", "Embeddings for retrieval; none are used if unset"),
 		)},
 		{"Server", []setting{
@@ -71,6 +72,7 @@ func (c *Config) groups() []group {
 			{"TASK_AGENT_WORKDIR", "workspace", line(&c.Workdir), "The only folder that the bundled worker's file tools touch"},
 			{"TASK_AGENT_PLAYBOOKS", "", line(&c.Playbooks), "A folder of playbooks, validated and made active at start"},
 		}},
+		{"Worker", c.Worker.settings()},
 		{"Tracing", []setting{
 			{"LANGFUSE_PUBLIC_KEY", "", key(&c.Langfuse.PublicKey), "With the secret key, turns Langfuse tracing on"},
 			{"LANGFUSE_SECRET_KEY", "", key(&c.Langfuse.SecretKey), "The project's secret key"},

@@ -46,6 +46,7 @@ func sampleServer() *mcp.Server {
 type forgetfulLease struct{}
 
 func (forgetfulLease) Save(context.Context, handoff.Heartbeat) error { return nil }
+func (forgetfulLease) Partial(context.Context, handoff.Report) error { return nil }
 func (forgetfulLease) Facts() []handoff.LateReport                   { return nil }
 
 // connect returns a function that has a worker do one stage with the server's tools, and checks its report.
