@@ -68,7 +68,7 @@ func origins(field *[]string) parser {
 		for origin := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 			origin = strings.ToLower(strings.TrimSuffix(origin, "/"))
 			parsed, err := url.Parse(origin)
-			if err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host {
+			if origin != "*" && (err != nil || parsed.Host == "" || origin != parsed.Scheme+"://"+parsed.Host) {
 				return expect(false, "origins with no path, such as https://app.example.com,http://localhost:5173")
 			}
 			*field = append(*field, origin)
