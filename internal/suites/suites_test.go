@@ -3,8 +3,10 @@ package suites
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -21,16 +23,25 @@ func TestOutsidePrograms(t *testing.T) {
 			if os.Getenv("CI") == "true" {
 				t.Fatal(reason)
 			}
-			tell(reason)
-			t.Skip(reason)
+			leaveOut(t, reason)
 		})
 	}
 }
 
-// tell writes to the terminal itself, because `go test ./...` hides what a passing package prints.
-func tell(line string) {
-	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil && !testing.Verbose() {
-		_, _ = fmt.Fprintln(terminal, line)
+func TestChecksOutsideGo(t *testing.T) {
+	checks, err := fs.Glob(os.DirFS("../../.ci/checks"), "*")
+	if err != nil || len(checks) == 0 {
+		t.Fatal("no checks in .ci/checks: ", err)
+	}
+	leaveOut(t, "left out: the checks that .ci/run makes with other tools: "+strings.Join(checks, ", "))
+}
+
+// leaveOut also writes to the terminal itself, because `go test ./...` hides what a passing package prints.
+func leaveOut(t *testing.T, reason string) {
+	t.Helper()
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		_, _ = fmt.Fprintln(terminal, reason)
 		_ = terminal.Close()
 	}
+	t.Skip(reason)
 }
