@@ -41,12 +41,20 @@ func plan(n int, padded bool) *http.Client {
 	return &http.Client{Transport: canned(body.Bytes())}
 }
 
-func ours(t testing.TB, httpClient *http.Client) func() int {
-	client := newClient(t, model.Config{BaseURL: "http://127.0.0.1", HTTPClient: httpClient})
+// peers make a function that reads one stream and counts its tokens.
+var peers = []struct {
+	name string
+	open func(t testing.TB, url string, httpClient *http.Client) func() int
+}{{"model", ours}, {"NewStreaming", sdk}}
+
+const unused = "http://127.0.0.1"
+
+func ours(t testing.TB, url string, httpClient *http.Client) func() int {
+	client := newClient(t, model.Config{BaseURL: url, HTTPClient: httpClient})
 	return func() (tokens int) {
 		for chunk, err := range client.Stream(context.Background(), hello) {
 			if err != nil {
-				t.Fatal(err)
+				t.Error(err)
 			}
 			tokens += min(len(chunk.Text), 1)
 		}
@@ -54,8 +62,11 @@ func ours(t testing.TB, httpClient *http.Client) func() int {
 	}
 }
 
-func sdk(t testing.TB, httpClient *http.Client) func() int {
-	service := openai.NewChatCompletionService(option.WithBaseURL("http://127.0.0.1/v1"), option.WithHTTPClient(httpClient))
+func sdk(t testing.TB, url string, httpClient *http.Client) func() int {
+	if httpClient == nil {
+		httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}}
+	}
+	service := openai.NewChatCompletionService(option.WithBaseURL(url+"/v1"), option.WithHTTPClient(httpClient))
 	params := openai.ChatCompletionNewParams{Model: "test", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hello")}}
 	return func() (tokens int) {
 		stream := service.NewStreaming(context.Background(), params)
@@ -63,7 +74,7 @@ func sdk(t testing.TB, httpClient *http.Client) func() int {
 			tokens += min(len(stream.Current().Choices[0].Delta.Content), 1)
 		}
 		if err := stream.Err(); err != nil {
-			t.Fatal(err)
+			t.Error(err)
 		}
 		return tokens
 	}
@@ -72,7 +83,7 @@ func sdk(t testing.TB, httpClient *http.Client) func() int {
 func TestAllocationsPerToken(t *testing.T) {
 	for _, padded := range []bool{false, true} {
 		allocations := func(tokens int) float64 {
-			read := ours(t, plan(tokens, padded))
+			read := ours(t, unused, plan(tokens, padded))
 			return testing.AllocsPerRun(5, func() { read() })
 		}
 		if each := (allocations(2100) - allocations(100)) / 2000; each > 1 {
@@ -84,12 +95,9 @@ func TestAllocationsPerToken(t *testing.T) {
 func BenchmarkStream(b *testing.B) {
 	const tokens = 600
 	for _, padded := range []bool{false, true} {
-		for _, peer := range []struct {
-			name string
-			open func(testing.TB, *http.Client) func() int
-		}{{"model", ours}, {"NewStreaming", sdk}} {
+		for _, peer := range peers {
 			b.Run(fmt.Sprintf("padded=%v/%s", padded, peer.name), func(b *testing.B) {
-				read := peer.open(b, plan(tokens, padded))
+				read := peer.open(b, unused, plan(tokens, padded))
 				b.ReportAllocs()
 				for b.Loop() {
 					if got := read(); got != tokens {

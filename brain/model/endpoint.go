@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -26,6 +27,7 @@ const (
 
 var sharedPool = &http.Client{Transport: &http.Transport{
 	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 	ForceAttemptHTTP2:   true,
 	MaxIdleConns:        idleConnections,
 	MaxIdleConnsPerHost: idleConnections,
