@@ -1,0 +1,137 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/chat"
+	"github.com/taskagent/task-agent/handoff"
+)
+
+const (
+	// listedIntents is how many finished intents the board shows.
+	listedIntents = 20
+	// recentIntents is how many finished plans stay in the working state, for the brains to see and amend.
+	recentIntents = 3
+	// keptRetired is how many replaced tasks of one intent stay there.
+	keptRetired = 64
+)
+
+// advance takes a live intent's next step: a handoff, a revision, or its end.
+func (s *step) advance(intent *blackboard.Intent) {
+	s.dispatch(intent)
+	if intent.Writer != "" || s.OnHold() {
+		return
+	}
+	plan, origin := s.plan(intent), intent.Brief.Origin
+	switch failed := plan.count(handoff.Failed); {
+	case intent.Broken:
+		if !plan.canMove() {
+			s.fail(intent, chat.ReasonBadStage, s.words().incomplete)
+		}
+	case failed > 0 && intent.Spent.Revisions >= maxRevisions:
+		s.fail(intent, chat.ReasonStageFailed, s.words().failed)
+	case failed > 0:
+		intent.Spent.Revisions++
+		s.beginRevision(intent, plan.failures())
+		s.dispatch(intent)
+	case slices.ContainsFunc(plan.tasks, unfinished):
+	case plan.count(handoff.Cancelled) > 0:
+		s.endIntent(intent, blackboard.IntentCancelled)
+		s.conclude(origin, intent.ID, chat.Cancelled, fmt.Sprintf(s.words().stoppedIntent, intent.Brief.Summary))
+	default:
+		intent.Writer = s.startRun(blackboard.Run{Purpose: brain.Report, IntentID: intent.ID, Origin: origin}).ID
+	}
+}
+
+func (p plan) failures() []string {
+	var problems []string
+	for _, task := range p.tasks {
+		if task.Status == handoff.Failed {
+			problems = append(problems, fmt.Sprintf("Stage %q failed: %q", task.Spec.Key, clip(task.Result.FeedbackText, lineBytes)))
+		}
+	}
+	return problems
+}
+
+func (s *step) fail(intent *blackboard.Intent, reason chat.Reason, format string) {
+	s.endIntent(intent, blackboard.IntentFailed)
+	s.sayFailure(intent.Brief.Origin, intent.ID, chat.Payload{Reason: reason}, fmt.Sprintf(format, intent.Brief.Summary))
+}
+
+// complete closes an intent with the report that the fast brain wrote, or with code's own.
+func (s *step) complete(intent *blackboard.Intent) {
+	closing := speech{id: intent.Draft.ReplyID, kind: chat.Final, text: intent.Draft.Reply, payload: chat.Payload{Outcome: chat.Completed}}
+	if closing.text == "" {
+		closing.id, closing.text = "", fmt.Sprintf(s.words().completed, intent.Brief.Summary)+s.plan(intent).list()
+	}
+	s.endIntent(intent, blackboard.IntentCompleted)
+	s.sayAbout(intent, closing)
+}
+
+func (s *step) endIntent(intent *blackboard.Intent, status blackboard.IntentStatus) {
+	s.silence(intent)
+	revoked := handoff.Cancelled
+	if status == blackboard.IntentSuperseded {
+		revoked = handoff.Superseded
+	}
+	for _, task := range s.plan(intent).tasks {
+		if unfinished(task) {
+			s.revoke(task, revoked, "")
+		}
+	}
+	intent.Status, intent.EndedAt, intent.Draft = status, s.now, blackboard.Draft{}
+	s.Memory.Finished = last(with(s.Memory.Finished, intent.ID), listedIntents)
+	s.record(blackboard.RecordIntent, intent.View())
+}
+
+// archive moves what the rules no longer need from the working state to the index.
+func (s *step) archive() {
+	finished := without(s.Intents, (*blackboard.Intent).Live)
+	if len(finished) > 0 {
+		finished = slices.Clone(finished)
+		slices.SortStableFunc(finished, func(a, b *blackboard.Intent) int { return cmp.Compare(b.EndedAt, a.EndedAt) })
+	}
+	kept := 0
+	for _, intent := range finished {
+		if intent.Stages > 0 {
+			kept++
+		}
+		if intent.Stages == 0 || kept > recentIntents {
+			s.archiveIntent(intent)
+		}
+	}
+	retired := map[string]int{}
+	for _, task := range slices.Backward(s.Tasks) {
+		if task.Retired && !task.Leased() {
+			if retired[task.Spec.IntentID]++; retired[task.Spec.IntentID] > keptRetired {
+				s.archiveTasks([]*blackboard.Task{task})
+			}
+		}
+	}
+}
+
+func (s *step) archiveIntent(intent *blackboard.Intent) {
+	tasks := without(s.Tasks, func(task *blackboard.Task) bool { return task.Spec.IntentID != intent.ID })
+	if slices.ContainsFunc(tasks, (*blackboard.Task).Leased) {
+		return
+	}
+	record, brief := *intent, *intent.Brief
+	brief.Request, brief.Latest, record.Brief = nil, 0, &brief
+	for _, task := range tasks {
+		record.TaskIDs = append(record.TaskIDs, task.ID)
+	}
+	s.store(IntentKey(intent.ID), record)
+	s.archiveTasks(tasks)
+	s.Intents = without(s.Intents, func(other *blackboard.Intent) bool { return other == intent })
+}
+
+func (s *step) archiveTasks(tasks []*blackboard.Task) {
+	for _, task := range tasks {
+		s.store(TaskKey(task.ID), task)
+	}
+	s.Tasks = without(s.Tasks, func(task *blackboard.Task) bool { return slices.Contains(tasks, task) })
+}

@@ -1,0 +1,194 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/chat"
+)
+
+// keptAmendments is how many earlier lines of a request stay with its intent, beside the first.
+const keptAmendments = 8
+
+// applyRuling does what a think has decided. It leaves the ruling's intent and relation on the run, for the reply
+// and the stages that follow.
+func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
+	run.IntentID, run.Reading.Relation, run.Reading.Replied = "", ruling.Relation, false
+	target := s.target(ruling.Target)
+	s.answerFromChat(run, ruling, target)
+	switch ruling.Relation {
+	case brain.Noop:
+		if target != nil && target.Live() {
+			run.IntentID = target.ID
+		}
+	case brain.Cancel:
+		s.cancelRuled(run, ruling.Target)
+	case brain.Amend:
+		s.amend(run, ruling, target)
+	case brain.Replace:
+		s.openIntent(run, ruling, target)
+	default:
+		s.openIntent(run, ruling, nil)
+	}
+	s.record(blackboard.RecordRuling, blackboard.RulingRecord{Ruling: ruling, WindowID: run.Origin.WindowID, IntentID: run.IntentID})
+}
+
+func (s *step) named(name string) *blackboard.Intent {
+	for _, intent := range s.Intents {
+		if name == intent.ID || name == intent.Ref() {
+			return intent
+		}
+	}
+	return nil
+}
+
+// target returns the named intent, or else the newest live one.
+func (s *step) target(name string) *blackboard.Intent {
+	if intent := s.named(name); intent != nil {
+		return intent
+	}
+	if live := s.liveIntents(); len(live) > 0 {
+		return live[len(live)-1]
+	}
+	return nil
+}
+
+func (s *step) liveIntents() []*blackboard.Intent {
+	return without(s.Intents, func(intent *blackboard.Intent) bool { return !intent.Live() })
+}
+
+// roomForIntent tells the user if there is none, and then silences the rest of the ruling.
+func (s *step) roomForIntent(run *blackboard.Run) bool {
+	limit := s.Setup.Settings.LiveIntents
+	if len(s.liveIntents()) < limit {
+		return true
+	}
+	run.Reading.Relation = ""
+	s.sayFailure(run.Origin, "", chat.Payload{Reason: chat.ReasonLimit}, fmt.Sprintf(s.words().tooManyIntents, limit))
+	return false
+}
+
+func (s *step) openIntent(run *blackboard.Run, ruling brain.Ruling, replaced *blackboard.Intent) {
+	replacing := replaced != nil && replaced.Live()
+	if !replacing && !s.roomForIntent(run) {
+		return
+	}
+	s.Counters.Intents++
+	intent := &blackboard.Intent{
+		ID: s.newID("intent", s.Counters.Intents), Number: s.Counters.Intents, Status: blackboard.IntentActive,
+		Brief: s.brief(run, ruling, nil), CreatedAt: s.now, Open: true, Version: 1,
+	}
+	intent.RootID = intent.ID
+	if replaced != nil {
+		intent.RootID = replaced.RootID
+	}
+	if replacing {
+		replaced.SupersededBy = intent.ID
+		s.endIntent(replaced, blackboard.IntentSuperseded)
+	}
+	s.Intents = with(s.Intents, intent)
+	s.record(blackboard.RecordIntent, intent.View())
+	if ruling.Deep {
+		s.writePlan(intent)
+	} else {
+		intent.Writer = run.ID
+	}
+	run.IntentID = intent.ID
+}
+
+// amend takes a finished intent up again rather than opening another, so that its completed stages stay done.
+func (s *step) amend(run *blackboard.Run, ruling brain.Ruling, intent *blackboard.Intent) {
+	if intent == nil && len(s.Intents) > 0 {
+		if newest := s.Intents[len(s.Intents)-1]; newest.Status == blackboard.IntentCompleted || newest.Status == blackboard.IntentFailed {
+			intent = newest
+		}
+	}
+	if intent == nil || intent.Status == blackboard.IntentSuperseded {
+		ruling.Deep = true
+		s.openIntent(run, ruling, s.successor(intent))
+		return
+	}
+	if !intent.Live() {
+		if !s.roomForIntent(run) {
+			return
+		}
+		intent.Status, intent.EndedAt = blackboard.IntentActive, 0
+		s.Memory.Finished = without(s.Memory.Finished, func(id string) bool { return id == intent.ID })
+	}
+	s.silence(intent)
+	intent.Brief, intent.Spent = s.brief(run, ruling, intent.Brief), blackboard.Budget{}
+	s.beginRevision(intent, nil)
+	run.IntentID = intent.ID
+}
+
+// successor returns the live intent that has replaced this one, if any.
+func (s *step) successor(intent *blackboard.Intent) *blackboard.Intent {
+	for intent != nil && !intent.Live() {
+		intent = s.Intent(intent.SupersededBy)
+	}
+	return intent
+}
+
+func (s *step) brief(run *blackboard.Run, ruling brain.Ruling, earlier *blackboard.Brief) *blackboard.Brief {
+	brief := &blackboard.Brief{Summary: ruling.Summary, Origin: run.Origin}
+	if earlier != nil {
+		brief.Summary = cmp.Or(brief.Summary, earlier.Summary)
+		if len(earlier.Request) > 0 {
+			brief.Request = append(brief.Request, earlier.Request[0])
+			for _, line := range last(earlier.Request[1:], keptAmendments) {
+				brief.Request = append(brief.Request, clipLine(line))
+			}
+		}
+	}
+	for _, entry := range s.unread(run.After, run.Through) {
+		brief.Request = append(brief.Request, entry.Line)
+		brief.Summary = cmp.Or(brief.Summary, entry.Text)
+		brief.Latest++
+	}
+	brief.Summary = clip(brief.Summary, briefBytes)
+	return brief
+}
+
+// cancelRuled stops the named intent, or all of them: when in doubt, stop. The think's reply closes the last.
+func (s *step) cancelRuled(run *blackboard.Run, name string) {
+	intents := s.liveIntents()
+	if named := s.named(name); named != nil {
+		intents = without(intents, func(intent *blackboard.Intent) bool { return intent != named })
+	}
+	for i, intent := range intents {
+		s.endIntent(intent, blackboard.IntentCancelled)
+		if i < len(intents)-1 {
+			s.conclude(run.Origin, intent.ID, chat.Cancelled, fmt.Sprintf(s.words().stoppedIntent, intent.Brief.Summary))
+		} else {
+			run.IntentID = intent.ID
+		}
+	}
+}
+
+// cancelAll is the stop button: it needs no model, so it works when nothing else does.
+func (s *step) cancelAll() error {
+	busy := func(run *blackboard.Run) bool { return run.Purpose != brain.Summarize }
+	live := s.liveIntents()
+	unanswered := s.OnHold() || slices.ContainsFunc(s.Runs, busy)
+	if len(live) == 0 && !unanswered && len(s.Unread) == 0 {
+		return errRepeat
+	}
+	if s.Turn.Inbox.Events > 0 {
+		s.cutInbox()
+	}
+	s.Turn.UpdatedAt, s.Turn.Tried = s.now, s.Turn.Cut
+	s.markRead(s.Turn.Cut)
+	s.stopRuns(busy)
+	origin := cmp.Or(s.Turn.Spoken, s.Turn.Latest)
+	for _, intent := range live {
+		s.endIntent(intent, blackboard.IntentCancelled)
+		s.conclude(origin, intent.ID, chat.Cancelled, fmt.Sprintf(s.words().stoppedIntent, intent.Brief.Summary))
+	}
+	if len(live) == 0 && unanswered {
+		s.conclude(origin, "", chat.Cancelled, s.words().stopped)
+	}
+	return nil
+}

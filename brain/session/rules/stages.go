@@ -1,0 +1,301 @@
+package rules
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/chat"
+	"github.com/taskagent/task-agent/handoff"
+)
+
+func (s *step) takeStage(intent *blackboard.Intent, piece *blackboard.Held) {
+	intent.Draft.Wrote = true
+	source := handoff.DeepBrain
+	if piece.Purpose == brain.Think {
+		source = handoff.FastBrain
+	}
+	stage, err := brain.ParseStage(piece.Chunk.Body)
+	if err == nil {
+		err = checkShape(stage)
+	}
+	if err != nil {
+		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: err.Error()})
+		return
+	}
+	s.propose(intent, stage, source)
+}
+
+func checkShape(stage brain.Stage) error {
+	if err := blackboard.CheckName("key", stage.Key, false); err != nil {
+		return err
+	}
+	if err := blackboard.CheckName("action", stage.Action, false); err != nil {
+		return err
+	}
+	return blackboard.CheckText("goal", stage.Goal, true)
+}
+
+// propose decides what a well-formed stage is: the same as one issued, a change to it, or new.
+func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source handoff.Source) {
+	draft, plan := &intent.Draft, s.plan(intent)
+	if stage.Key == "" {
+		stage.Key = deriveKey(stage.Goal, draft.Seen)
+	}
+	spec := &blackboard.Spec{Stage: stage, Source: source, Chained: stage.After == nil, Digest: digestOf(stage)}
+	old := plan.byKey[stage.Key]
+	if slices.Contains(draft.Seen, stage.Key) && plan.gap(stage.Key) < 0 {
+		if old == nil || old.Spec.Digest != spec.Digest {
+			s.refuse(intent, blackboard.Gap{Reason: fmt.Sprintf("two stages have the key %q; this one was %q", stage.Key, clip(stage.Goal, briefBytes))})
+		}
+		return
+	}
+	gap := plan.gapFor(stage.Key)
+	if spec.Chained {
+		spec.After = nonEmpty(draft.Previous)
+		if gap != nil {
+			spec.After = nonEmpty(gap.Previous)
+		}
+	}
+	twin := s.twin(intent, stage)
+
+	// Outside a revision, only a stage that was refused or that follows an unknown key can still change.
+	if issued := firstTask(old, twin); issued != nil && !draft.Revising && plan.gap(stage.Key) < 0 {
+		if _, known := plan.follows(issued); known || issued.Announced || spec.Chained {
+			draft.Seen = with(draft.Seen, stage.Key)
+			s.renameKey(plan, stage.Key, issued.Spec.Key)
+			return
+		}
+	}
+
+	same := old != nil && old.Spec.Digest == spec.Digest
+	switch {
+	case plan.reaches(spec.After, stage.Key) && !draft.Revising || slices.Contains(spec.After, stage.Key):
+		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: "it follows itself through \"after\""})
+	case same && old.Status == handoff.Completed && (!stage.Redo || old.Spec.Redo), same && unfinished(old):
+		s.keep(intent, old, spec.After)
+	case old != nil && old.Status == handoff.Completed && !stage.Redo:
+		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: "a completed stage has this key; <keep> it, or add \"redo\": true to do it again"})
+	case twin != nil && twin.Status == handoff.Completed && !stage.Redo:
+		s.refuse(intent, blackboard.Gap{
+			Key: stage.Key, Twin: twin.Spec.Key,
+			Reason: fmt.Sprintf("the completed stage %q had the same action and args; <keep> that one, or add \"redo\": true", twin.Spec.Key),
+		})
+	default:
+		if twin != nil && !twin.Unconfirmed {
+			twin = nil
+		}
+		s.issue(intent, spec, firstTask(old, twin), gap)
+	}
+}
+
+func firstTask(a, b *blackboard.Task) *blackboard.Task {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+// twin returns a task from an earlier run that has the stage's action and args under another key, a completed one
+// first. Within one run a model may well want the same action twice.
+func (s *step) twin(intent *blackboard.Intent, stage brain.Stage) *blackboard.Task {
+	var twin *blackboard.Task
+	for _, task := range s.Tasks {
+		spec := task.Spec
+		if stage.Action == "" || spec.IntentID != intent.ID || !sameCall(spec.Stage, stage) || task.Status.Revoked() {
+			continue
+		}
+		written := spec.Version == intent.Version && slices.Contains(intent.Draft.Seen, spec.Key)
+		switch {
+		case written || spec.Key == stage.Key && !task.Retired:
+		case task.Status == handoff.Completed:
+			return task
+		default:
+			twin = task
+		}
+	}
+	return twin
+}
+
+func sameCall(a, b brain.Stage) bool { return a.Action == b.Action && bytes.Equal(a.Args, b.Args) }
+
+// digestOf covers what an agent would do differently, and leaves out order, labels and priority.
+func digestOf(stage brain.Stage) string {
+	return digest(stage.Goal, stage.Action, string(stage.Args), stage.ContextSummary, string(stage.Checkpoint),
+		strings.Join(stage.Constraints, "\x01"), strings.Join(stage.CompletionCriteria, "\x01"), strconv.FormatBool(stage.Risk == handoff.RiskHigh))
+}
+
+// deriveKey makes a key that a later run will derive again from the same goal.
+func deriveKey(goal string, seen []string) string {
+	const longest = 40
+	words := strings.FieldsFunc(strings.ToLower(goal), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	base := strings.Join(words, "-")
+	if base == "" || len(base) > longest {
+		base = strings.TrimSuffix(clip(base, longest-8), "…") + "-" + digest(goal)[:6]
+	}
+	key := base
+	for n := 2; slices.Contains(seen, key); n++ {
+		key = base + "-" + strconv.Itoa(n)
+	}
+	return key
+}
+
+func nonEmpty(key string) []string {
+	if key == "" {
+		return nil
+	}
+	return []string{key}
+}
+
+// issue gives a stage a task. It takes the place of old, if there is one, and fills gap, if there is one.
+func (s *step) issue(intent *blackboard.Intent, spec *blackboard.Spec, old *blackboard.Task, gap *blackboard.Gap) {
+	plan := s.plan(intent)
+	if old == nil && gap == nil && !s.roomForStage(plan) {
+		return
+	}
+	if gap != nil {
+		spec.Index = gap.Index
+	} else {
+		intent.Stages++
+		spec.Index = intent.Stages
+	}
+	s.Counters.Tasks++
+	spec.IntentID, spec.RootID, spec.Origin, spec.Version = intent.ID, intent.RootID, intent.Brief.Origin, intent.Version
+	spec.HandoffID, spec.CreatedAt = s.newID("handoff", s.Counters.Tasks), s.now
+	task := &blackboard.Task{ID: s.newID("task", s.Counters.Tasks), Spec: spec, Status: handoff.Draft}
+	if old != nil {
+		old.Retired = true
+		s.revoke(old, handoff.Superseded, task.ID)
+		s.renameKey(plan, old.Spec.Key, spec.Key)
+	}
+	s.Tasks = with(s.Tasks, task)
+	intent.Draft.Work++
+	s.place(intent, spec.Key, gap)
+}
+
+func (s *step) roomForStage(plan plan) bool {
+	limit, size := s.Setup.Settings.Stages, len(plan.intent.Draft.Gaps)
+	for _, task := range plan.tasks {
+		if !task.Unconfirmed {
+			size++
+		}
+	}
+	if size >= limit {
+		s.giveUp(plan.intent, chat.Payload{Reason: chat.ReasonLimit}, fmt.Sprintf(s.words().tooManyStages, limit))
+	}
+	return size < limit
+}
+
+// place notes that the present run has written key, at the end of the draft or in a gap.
+func (s *step) place(intent *blackboard.Intent, key string, gap *blackboard.Gap) {
+	draft := &intent.Draft
+	draft.Seen, draft.Wrote = with(draft.Seen, key), true
+	if gap == nil || draft.Revising {
+		draft.Previous = key
+	}
+	if gap != nil {
+		draft.Gaps = without(draft.Gaps, func(other blackboard.Gap) bool { return other.Key == gap.Key })
+		s.renameKey(s.plan(intent), gap.Key, key)
+	}
+	s.untangle(s.plan(intent), key)
+}
+
+// renameKey makes all that follows one key follow another.
+func (s *step) renameKey(plan plan, from, to string) {
+	if from == to {
+		return
+	}
+	draft := &plan.intent.Draft
+	if draft.Previous == from {
+		draft.Previous = to
+	}
+	draft.Gaps = slices.Clone(draft.Gaps)
+	for i := range draft.Gaps {
+		if draft.Gaps[i].Previous == from {
+			draft.Gaps[i].Previous = to
+		}
+	}
+	for _, task := range plan.tasks {
+		if slices.Contains(task.Spec.After, from) {
+			setAfter(task, with(without(task.Spec.After, is(from)), to))
+		}
+	}
+}
+
+// untangle breaks any cycle through key. A revision may turn an order around, and its latest word counts.
+func (s *step) untangle(plan plan, key string) {
+	task := plan.byKey[key]
+	if task == nil || !plan.reaches(task.Spec.After, key) {
+		return
+	}
+	for _, other := range plan.tasks {
+		if slices.Contains(other.Spec.After, key) && plan.reaches(task.Spec.After, other.Spec.Key) {
+			setAfter(other, without(other.Spec.After, is(key)))
+		}
+	}
+}
+
+func is(key string) func(string) bool { return func(other string) bool { return other == key } }
+
+func setAfter(task *blackboard.Task, after []string) {
+	after = slices.Compact(slices.Sorted(slices.Values(without(after, is(task.Spec.Key)))))
+	if !slices.Equal(after, task.Spec.After) {
+		spec := *task.Spec
+		spec.After = after
+		task.Spec = &spec
+	}
+}
+
+// gapFor returns the gap that a stage with this key fills, or nil. When a run has only gaps to fill, a new key
+// fills the first whose own key was unreadable.
+func (p plan) gapFor(key string) *blackboard.Gap {
+	draft := p.intent.Draft
+	at := p.gap(key)
+	if at < 0 && draft.Repairing {
+		at = slices.IndexFunc(draft.Gaps, func(gap blackboard.Gap) bool {
+			return gap.Twin == key || gap.Unnamed && p.byKey[key] == nil && !slices.Contains(draft.Seen, gap.Key)
+		})
+	}
+	if at < 0 {
+		return nil
+	}
+	gap := draft.Gaps[at]
+	return &gap
+}
+
+// refuse leaves a gap where a stage could not be taken. It goes back to the model when the run ends.
+func (s *step) refuse(intent *blackboard.Intent, gap blackboard.Gap) {
+	draft, plan := &intent.Draft, s.plan(intent)
+	gap.Reason = clip(gap.Reason, lineBytes)
+	s.record(blackboard.RecordRefused, blackboard.TextRecord{IntentID: intent.ID, Kind: gap.Key, Text: gap.Reason})
+	taken := plan.byKey[gap.Key]
+	if blackboard.CheckName("", gap.Key, true) != nil || slices.Contains(draft.Seen, gap.Key) && plan.gap(gap.Key) < 0 {
+		gap.Key = ""
+	} else if taken != nil && taken.Announced && !draft.Revising && plan.gap(gap.Key) < 0 {
+		return // A botched repeat of a stage that stands.
+	}
+	if open := plan.gapFor(gap.Key); open != nil {
+		open.Reason, open.Twin = gap.Reason, gap.Twin
+		draft.Gaps = slices.Clone(draft.Gaps)
+		draft.Gaps[plan.gap(open.Key)] = *open
+		draft.Seen = with(draft.Seen, open.Key)
+		if draft.Revising {
+			draft.Previous = open.Key
+		}
+		return
+	}
+	if !s.roomForStage(plan) {
+		return
+	}
+	intent.Stages++
+	gap.Index, gap.Previous = intent.Stages, draft.Previous
+	if gap.Key == "" {
+		gap.Key, gap.Unnamed = "refused-"+strconv.Itoa(gap.Index), true
+	}
+	draft.Gaps, draft.Seen, draft.Previous = with(draft.Gaps, gap), with(draft.Seen, gap.Key), gap.Key
+}
