@@ -53,6 +53,8 @@ type Counters struct {
 	Frames     int64 `json:"frames,omitempty"`
 	Handoffs   int64 `json:"handoffs,omitempty"`
 	Entries    int64 `json:"entries,omitempty"`
+	Events     int64 `json:"events,omitempty"`
+	Held       int64 `json:"held,omitempty"`
 	Runs       int64 `json:"runs,omitempty"`
 	Intents    int64 `json:"intents,omitempty"`
 	Tasks      int64 `json:"tasks,omitempty"`

@@ -155,6 +155,7 @@ func (s *step) reportUnderLease(report *Report) error {
 	case !task.Leased():
 		return s.keepAsFact(task, handoff.LateReport{Attempt: report.Lease.Attempt, Report: report.Report})
 	}
+	s.Turn.UpdatedAt = s.now
 	s.takeReport(task, report.Report)
 	return nil
 }

@@ -1,0 +1,145 @@
+// Package catalog keeps the actions that stages may name: the operator's, and those that workers announce.
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/validate"
+)
+
+// Channel names the stored announcements, and the channel that tells of a change to them. No session id begins with ~.
+const Channel = "~workers"
+
+const (
+	maxActions = 4096
+	// maxWorkers bounds the record, since workers take new names as they restart. The oldest is forgotten.
+	maxWorkers = 256
+)
+
+// Catalog is one node's copy of the actions.
+type Catalog struct {
+	store    blackboard.Store
+	operator []handoff.Action
+	current  atomic.Pointer[view]
+}
+
+type view struct {
+	position blackboard.Position
+	workers  []announcement
+	actions  []handoff.Action
+}
+
+type announcement struct {
+	Worker  string           `json:"worker"`
+	Actions []handoff.Action `json:"actions"`
+}
+
+// New returns a catalog that holds only the operator's actions until Refresh.
+func New(store blackboard.Store, operator []handoff.Action) (*Catalog, error) {
+	c := &Catalog{store: store, operator: operator}
+	c.current.Store(c.merge(blackboard.Position{}, nil))
+	return c, Check(operator)
+}
+
+// Check refuses a list of actions that the gates could not apply.
+func Check(actions []handoff.Action) error {
+	if len(actions) > maxActions {
+		return blackboard.Refuse(blackboard.CodeTooLarge, "actions: holds %d; the limit is %d", len(actions), maxActions)
+	}
+	for i, action := range actions {
+		field := fmt.Sprintf("actions[%d].", i)
+		if err := cmp.Or(blackboard.CheckName(field+"name", action.Name, true),
+			blackboard.CheckText(field+"description", action.Description, false), blackboard.CheckJSON(field+"args", action.Args)); err != nil {
+			return err
+		}
+		if !slices.Contains([]handoff.Risk{"", handoff.RiskLow, handoff.RiskHigh}, action.Risk) {
+			return blackboard.Refuse(blackboard.CodeInvalid, "%srisk: must be low or high", field)
+		}
+		for j, expression := range action.Validators {
+			if err := validate.Compile(expression); err != nil {
+				return blackboard.Refuse(blackboard.CodeInvalid, "%svalidators[%d]: %v", field, j, err)
+			}
+		}
+	}
+	return nil
+}
+
+// merge lets the operator's entries win, and then the latest announcement.
+func (c *Catalog) merge(position blackboard.Position, workers []announcement) *view {
+	byName := map[string]handoff.Action{}
+	for _, worker := range append(slices.Clone(workers), announcement{Actions: c.operator}) {
+		for _, action := range worker.Actions {
+			byName[action.Name] = action
+		}
+	}
+	actions := slices.SortedFunc(maps.Values(byName), func(a, b handoff.Action) int { return cmp.Compare(a.Name, b.Name) })
+	return &view{position: position, workers: workers, actions: actions}
+}
+
+// Actions returns the catalogue by name. The same slice is returned until it changes, and must not be edited.
+func (c *Catalog) Actions() []handoff.Action { return c.current.Load().actions }
+
+// Refresh reads the announcements if they have changed.
+func (c *Catalog) Refresh(ctx context.Context) error {
+	known := c.current.Load()
+	head, err := c.store.Read(ctx, Channel, blackboard.Journal, 0, 0)
+	if err != nil || head.Position == known.position {
+		return err
+	}
+	stored, err := c.store.Load(ctx, Channel)
+	if err != nil {
+		return err
+	}
+	var workers []announcement
+	if stored.Snapshot != nil {
+		if err := json.Unmarshal(stored.Snapshot, &workers); err != nil {
+			return fmt.Errorf("read the workers' announcements: %w", err)
+		}
+	}
+	c.current.CompareAndSwap(known, c.merge(stored.Position, workers))
+	return nil
+}
+
+// Announce replaces a worker's actions. With none, it withdraws them.
+func (c *Catalog) Announce(ctx context.Context, worker string, actions []handoff.Action) error {
+	if err := cmp.Or(blackboard.CheckName("worker", worker, true), Check(actions)); err != nil {
+		return err
+	}
+	for {
+		if err := c.Refresh(ctx); err != nil {
+			return err
+		}
+		known := c.current.Load()
+		workers := slices.DeleteFunc(slices.Clone(known.workers), func(other announcement) bool { return other.Worker == worker })
+		if len(actions) > 0 {
+			workers = append(workers, announcement{Worker: worker, Actions: actions})
+		}
+		if workers = workers[max(len(workers)-maxWorkers, 0):]; reflect.DeepEqual(workers, known.workers) {
+			return nil
+		}
+		snapshot, err := json.Marshal(workers)
+		if err != nil {
+			return err
+		}
+		next := blackboard.Position{Epoch: cmp.Or(known.position.Epoch, uuid.NewString()), Commit: uuid.NewString()}
+		err = c.store.Commit(ctx, &blackboard.Commit{Session: Channel, From: known.position, To: next, Snapshot: snapshot, Notice: []byte(worker)})
+		if err == nil {
+			c.current.CompareAndSwap(known, c.merge(next, workers))
+		}
+		if !errors.Is(err, blackboard.ErrConflict) {
+			return err
+		}
+	}
+}

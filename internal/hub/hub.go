@@ -1,0 +1,156 @@
+// Package hub brings a session's stored entries and live deltas to its listeners, on whichever node they are.
+package hub
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/taskagent/task-agent/blackboard"
+)
+
+// Hub is one node's listeners and streaming messages.
+type Hub struct {
+	store blackboard.Store
+	// sender begins all that this node publishes, so that it can pass over its own echo unread.
+	sender []byte
+
+	mu     sync.Mutex
+	topics map[string]*topic
+	closed bool
+}
+
+// New returns the hub of the named node.
+func New(store blackboard.Store, node string) *Hub {
+	return &Hub{store: store, sender: []byte(node + " "), topics: map[string]*topic{}}
+}
+
+// Update is what one commit means to listeners.
+type Update struct {
+	// Epoch is empty when the session was erased.
+	Epoch string `json:"epoch,omitempty"`
+	// Last is the length of each log after the commit.
+	Last [blackboard.LogCount]int64 `json:"last"`
+	// Speakers are the runs whose streamed messages may yet be stored.
+	Speakers []string `json:"speakers,omitempty"`
+	// Frames are the new entries of the Frames log. Listeners to the other logs read the store.
+	Frames []json.RawMessage `json:"frames,omitempty"`
+}
+
+// envelope is what travels on a session's channel.
+type envelope struct {
+	Update *Update `json:"update,omitempty"`
+	Delta  *delta  `json:"delta,omitempty"`
+}
+
+func (h *Hub) seal(message envelope) []byte {
+	encoded, _ := json.Marshal(message) // Its frames were encoded by this program.
+	return append(bytes.Clone(h.sender), encoded...)
+}
+
+// Notice returns what a commit publishes to tell other nodes of an update.
+func (h *Hub) Notice(update *Update) []byte { return h.seal(envelope{Update: update}) }
+
+func (h *Hub) receive(t *topic, payload []byte) {
+	if bytes.HasPrefix(payload, h.sender) {
+		return
+	}
+	_, body, _ := bytes.Cut(payload, []byte(" "))
+	var message envelope
+	switch {
+	case json.Unmarshal(body, &message) != nil:
+		t.resync()
+	case message.Update != nil:
+		t.update(message.Update, nil)
+	case message.Delta != nil:
+		t.relayed(message.Delta)
+	}
+}
+
+func (h *Hub) find(session string) *topic {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.topics[session]
+}
+
+// Resync has a session's listeners check the store, when this node cannot tell what it has committed.
+func (h *Hub) Resync(session string) {
+	if t := h.find(session); t != nil {
+		t.resync()
+	}
+}
+
+func (h *Hub) acquire(session string) *topic {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t := h.topics[session]
+	if t == nil {
+		t = &topic{hub: h, session: session}
+		h.topics[session] = t
+	}
+	t.users++
+	return t
+}
+
+func (h *Hub) release(t *topic) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if t.users--; t.users == 0 {
+		delete(h.topics, t.session)
+	}
+}
+
+// Close ends every subscription with ErrClosed.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = true
+	for _, t := range h.topics {
+		t.mu.Lock()
+		for listener := range t.listeners {
+			listener.end(ErrClosed)
+		}
+		t.mu.Unlock()
+	}
+}
+
+func (h *Hub) isClosed() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.closed
+}
+
+// listen keeps the node on the session's channel while the topic has a listener.
+func (t *topic) listen(ctx context.Context) error {
+	t.busMu.Lock()
+	defer t.busMu.Unlock()
+	if t.busUsers == 0 {
+		stop, err := t.hub.store.Subscribe(ctx, t.session, func(payload []byte) { t.hub.receive(t, payload) })
+		if err != nil {
+			return err
+		}
+		t.stopBus = stop
+		t.onBus.Store(true)
+	}
+	t.busUsers++
+	return nil
+}
+
+func (t *topic) unlisten() {
+	t.busMu.Lock()
+	defer t.busMu.Unlock()
+	if t.busUsers--; t.busUsers > 0 {
+		return
+	}
+	t.onBus.Store(false)
+	t.stopBus()
+	// Nothing will say how the messages of other nodes and of finished runs end.
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, open := range t.streams {
+		if !open.attached {
+			delete(t.streams, id)
+		}
+	}
+}
