@@ -179,6 +179,9 @@ func (b *bus) drop(l *link, cause error) {
 		}
 	}
 	l.close(cause)
+	if !b.isClosed() {
+		b.store.refreshTopology()
+	}
 }
 
 func (b *bus) isClosed() bool {

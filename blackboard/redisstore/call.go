@@ -52,9 +52,15 @@ func (s *Store) send(calls []*call) {
 			c.SetErr(err)
 		}
 	}
-	// A master that has died sends no redirect.
-	if cluster, ok := s.client.(*redis.ClusterClient); ok && !refused(err) {
-		cluster.ReloadState(ctx)
+	if !refused(err) {
+		s.refreshTopology()
+	}
+}
+
+// refreshTopology asks a cluster, in the background, who its masters are: one that has died sends no redirect.
+func (s *Store) refreshTopology() {
+	if cluster, ok := s.client.(*redis.ClusterClient); ok {
+		cluster.ReloadState(context.Background())
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 const (
@@ -46,9 +44,6 @@ func (b *bus) repair() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), b.store.timeout)
 	defer cancel()
-	if cluster, ok := b.store.client.(*redis.ClusterClient); ok {
-		cluster.ReloadState(ctx)
-	}
 	for _, l := range broken {
 		if master, err := b.masterOf(ctx, l); err == nil {
 			b.mu.Lock()

@@ -43,13 +43,24 @@ func Listen(tb testing.TB, bus blackboard.Bus, channel string) *Inbox {
 // Want fails the test unless want comes next. It passes over gaps that are not asked for, which a busy machine can cause.
 func (i *Inbox) Want(want string) {
 	i.tb.Helper()
+	i.await(want, true)
+}
+
+// SkipTo waits for want, and passes over all that comes before it.
+func (i *Inbox) SkipTo(want string) {
+	i.tb.Helper()
+	i.await(want, false)
+}
+
+func (i *Inbox) await(want string, strict bool) {
+	i.tb.Helper()
 	for timeout := time.After(patience); ; {
 		select {
 		case got := <-i.messages:
 			if got == want {
 				return
 			}
-			if got != Gap {
+			if strict && got != Gap {
 				i.tb.Fatalf("received %q, want %q", got, want)
 			}
 		case <-timeout:

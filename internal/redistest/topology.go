@@ -1,51 +1,43 @@
 package redistest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 // Cluster is a Redis Cluster of three masters.
 type Cluster struct {
-	Masters []*Server
+	// Replicas holds those that AddReplica started.
+	Masters, Replicas []*Server
+
+	dir  string
+	args []string
 }
 
 // StartCluster runs a cluster under dir, and returns once every node serves it. Each server gets args.
 func StartCluster(dir string, args ...string) (*Cluster, error) {
-	c := &Cluster{}
-	if err := c.form(dir, args); err != nil {
+	c := &Cluster{dir: dir, args: args}
+	if err := c.form(); err != nil {
 		c.Kill()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Cluster) form(dir string, args []string) error {
+func (c *Cluster) form() error {
 	const masters, slots = 3, 16384
 	for i := range masters {
-		var busPort string
-		nodeDir := filepath.Join(dir, fmt.Sprint("master", i))
-		node, err := start(nodeDir, func(port string) (all []string, err error) {
-			busPort, err = freePort()
-			all = append(baseArgs(nodeDir, port), "--cluster-enabled", "yes", "--cluster-port", busPort)
-			return append(all, args...), err
-		})
+		node, err := c.join(i + 1)
 		if err != nil {
 			return err
 		}
 		c.Masters = append(c.Masters, node)
-		if _, err := node.Do("cluster", "set-config-epoch", i+1); err != nil {
-			return err
-		}
 		if _, err := node.Do("cluster", "addslotsrange", i*slots/masters, (i+1)*slots/masters-1); err != nil {
 			return err
-		}
-		for _, earlier := range c.Masters[:i] {
-			if _, err := earlier.Do("cluster", "meet", loopback, node.port, busPort); err != nil {
-				return err
-			}
 		}
 	}
 	for _, node := range c.Masters {
@@ -56,11 +48,57 @@ func (c *Cluster) form(dir string, args []string) error {
 	return nil
 }
 
+// join starts a node and introduces it to the masters.
+func (c *Cluster) join(epoch int) (*Server, error) {
+	var busPort string
+	dir := filepath.Join(c.dir, fmt.Sprint("node", len(c.Masters)+len(c.Replicas)))
+	node, err := start(dir, func(port string) (all []string, err error) {
+		busPort, err = freePort()
+		all = append(baseArgs(dir, port), "--cluster-enabled", "yes", "--cluster-port", busPort)
+		return append(all, c.args...), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = node.Do("cluster", "set-config-epoch", epoch)
+	for _, master := range c.Masters {
+		_, meetErr := master.Do("cluster", "meet", loopback, node.port, busPort)
+		err = errors.Join(err, meetErr)
+	}
+	if err != nil {
+		node.Kill()
+		return nil, err
+	}
+	return node, nil
+}
+
+// AddReplica starts a replica of master, and returns once it can take over.
+func (c *Cluster) AddReplica(master *Server) (*Server, error) {
+	id, err := master.Do("cluster", "myid")
+	if err != nil {
+		return nil, err
+	}
+	node, err := c.join(0)
+	if err != nil {
+		return nil, err
+	}
+	c.Replicas = append(c.Replicas, node)
+	if err := node.await("OK", "cluster", "replicate", id); err != nil {
+		return nil, err
+	}
+	for _, voter := range c.Masters {
+		if err := voter.await(node.Addr, "cluster", "replicas", id); err != nil {
+			return nil, err
+		}
+	}
+	return node, node.await("master_link_status:up", "info", "replication")
+}
+
 // URL is the cluster's address as redisstore.Open takes it.
 func (c *Cluster) URL() string { return "redis+cluster://" + addresses(c.Masters) }
 
 // Kill ends every server.
-func (c *Cluster) Kill() { kill(c.Masters) }
+func (c *Cluster) Kill() { kill(slices.Concat(c.Masters, c.Replicas)) }
 
 // MasterName is the name under which the sentinels know their master.
 const MasterName = "main"
