@@ -92,7 +92,7 @@ func (s *Store) Peek(ctx context.Context, r blackboard.Range) (found []blackboar
 		}
 		low, high := appendNumber(queueKey(r.Queue), r.Min), appendNumber(queueKey(r.Queue), r.Max+1)
 		cursor := bucket.Cursor()
-		key, advance := []byte(nil), cursor.Next
+		var key []byte
 		if !r.Descending {
 			key, _ = cursor.Seek(low)
 		} else if above, _ := cursor.Seek(high); above == nil {
@@ -100,6 +100,7 @@ func (s *Store) Peek(ctx context.Context, r blackboard.Range) (found []blackboar
 		} else {
 			key, _ = cursor.Prev()
 		}
+		advance := cursor.Next
 		if r.Descending {
 			advance = cursor.Prev
 		}
