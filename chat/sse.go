@@ -10,7 +10,7 @@ import (
 )
 
 // closeGrace is how long a closing stream waits for a client that is not reading.
-const closeGrace = time.Second
+const closeGrace = 2 * time.Second
 
 var eventEnd = []byte("\n\n")
 
@@ -23,6 +23,10 @@ type SSE struct {
 	mu     sync.Mutex
 	prefix []byte
 	closed bool
+
+	// deadlineMu is apart from mu, which a stuck write holds.
+	deadlineMu sync.Mutex
+	hurried    bool
 }
 
 // NewSSE makes w an event stream. The headers leave with the first write. Call Close before the handler returns.
@@ -52,19 +56,31 @@ func (s *SSE) KeepAlive() error {
 	return s.write([]byte(": keep-alive"), eventEnd)
 }
 
-// Close waits for a write in progress, cutting it short if it is stuck, and makes later ones fail.
+// Hurry gives the write in progress and all later ones a last short while together.
+func (s *SSE) Hurry() { s.setDeadline(closeGrace, true) }
+
+// Close hurries a write in progress, waits for it, and makes later ones fail.
 func (s *SSE) Close() {
-	_ = s.response.SetWriteDeadline(time.Now().Add(closeGrace))
+	s.Hurry()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+}
+
+func (s *SSE) setDeadline(wait time.Duration, last bool) {
+	s.deadlineMu.Lock()
+	defer s.deadlineMu.Unlock()
+	if !s.hurried {
+		s.hurried = last
+		_ = s.response.SetWriteDeadline(time.Now().Add(wait)) // Not every ResponseWriter has deadlines.
+	}
 }
 
 func (s *SSE) write(parts ...[]byte) error {
 	if s.closed {
 		return net.ErrClosed
 	}
-	_ = s.response.SetWriteDeadline(time.Now().Add(writeTimeout)) // Not every ResponseWriter has deadlines.
+	s.setDeadline(writeTimeout, false)
 	for _, part := range parts {
 		if _, err := s.w.Write(part); err != nil {
 			return err
