@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/coder/websocket"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -230,7 +231,7 @@ func TestAClosedServiceIsAliveButNotReady(t *testing.T) {
 	}
 	n.want(200, "GET", "/healthz", "")
 	n.do("GET", "/readyz", "").refused(t, 503, "")
-	n.do("POST", demo+"/windows", window(said("hi"))).refused(t, 503, "")
+	n.ws(demo + "/ws").ends(websocket.StatusServiceRestart)
 }
 
 func FuzzDecode(f *testing.F) {
