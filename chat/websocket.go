@@ -36,6 +36,7 @@ func AcceptWebSocket(w http.ResponseWriter, r *http.Request) (*WebSocket, error)
 	upgrade := &upgrader{ResponseWriter: w}
 	conn, err := websocket.Accept(upgrade, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
+		w.Header().Del("Content-Type")
 		return nil, blackboard.Refuse(blackboard.CodeInvalid, "%v", err)
 	}
 	return &WebSocket{conn: conn, raw: upgrade.conn}, nil

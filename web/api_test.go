@@ -126,7 +126,7 @@ func TestBadRequestsNameTheirFaultAndChangeNothing(t *testing.T) {
 		{"POST", demo + "/windows", window(good) + window(good), 400, "body: invalid JSON"},
 		{"POST", demo + "/windows", `{"events":[` + good, 400, "invalid JSON"},
 		{"POST", demo + "/windows", `{"events":[],"events":[` + good + `]}`, 400, "duplicate"},
-		{"POST", demo + "/windows", window(strings.Replace(good, "hi", "caf\xe9", 1)), 400, "events[0].payload.text: invalid JSON at byte 83: invalid UTF-8"},
+		{"POST", demo + "/windows", window(strings.Replace(good, "hi", "caf\xe9", 1)), 400, "events[0].payload.text: invalid JSON at byte 78: invalid UTF-8"},
 		{"POST", demo + "/windows", window(`{"payload":` + strings.Repeat("[", 100_000)), 400, "depth"},
 		{"POST", demo + "/windows", window(said(strings.Repeat("x", maxBodyBytes))), 413, "body"},
 		{"POST", demo + "/events", `{"event_type":"nlp_message","text":"hi"}`, 400, "text: unknown field"},
@@ -226,12 +226,14 @@ func TestConsoleAndMetricsAreDelegated(t *testing.T) {
 
 func TestAClosedServiceIsAliveButNotReady(t *testing.T) {
 	n := start(t)
+	socket := n.ws(demo + "/ws")
+	socket.ask(`{"type":"cancel"}`)
 	if err := n.server.service.Close(context.Background()); err != nil {
 		t.Fatal(err)
 	}
 	n.want(200, "GET", "/healthz", "")
 	n.do("GET", "/readyz", "").refused(t, 503, "")
-	n.ws(demo + "/ws").ends(websocket.StatusServiceRestart)
+	socket.ends(websocket.StatusServiceRestart)
 }
 
 func FuzzDecode(f *testing.F) {

@@ -11,7 +11,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/taskagent/task-agent/blackboard"
-	"github.com/taskagent/task-agent/brain/session"
 )
 
 // Refusals that only HTTP has.
@@ -37,10 +36,7 @@ var statusOf = map[blackboard.Code]int{
 	blackboard.CodeUnavailable:   http.StatusServiceUnavailable,
 }
 
-var (
-	errShuttingDown = unavailable("this node is shutting down")
-	errInternal     = blackboard.Refuse(blackboard.CodeInternal, "internal error; the service's log has the cause")
-)
+var errInternal = blackboard.Refuse(blackboard.CodeInternal, "internal error; the service's log has the cause")
 
 type errorReply struct {
 	Error *blackboard.Error `json:"error"`
@@ -56,8 +52,6 @@ func (s *Server) refusal(err error) *blackboard.Error {
 		return blackboard.Refuse(blackboard.CodeNotFound, "path: no such route; /openapi.json lists them")
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		return blackboard.Refuse(codeMethodNotAllowed, "method: not one of those in the Allow header")
-	case errors.Is(err, session.ErrClosed):
-		return errShuttingDown
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return unavailable("the request was cut short")
 	}

@@ -17,18 +17,8 @@ import (
 
 // journalEvent and taskEvent describe entries that the service hands over already encoded.
 type (
-	journalEvent struct {
-		Seq        int64           `json:"seq"`
-		EventType  string          `json:"event_type"`
-		SessionID  string          `json:"session_id"`
-		Generation int64           `json:"generation"`
-		CreatedAt  float64         `json:"created_at"`
-		Payload    json.RawMessage `json:"payload"`
-	}
-	taskEvent struct {
-		journalEvent
-		Payload handoff.Notice `json:"payload"`
-	}
+	journalEvent blackboard.Record[json.RawMessage]
+	taskEvent    blackboard.Record[handoff.Notice]
 )
 
 // schemaSet derives JSON Schemas from Go types, and names one for each struct.

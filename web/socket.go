@@ -111,7 +111,7 @@ func (k *socket) end(cause error) {
 	k.ending.Do(func() {
 		refusal, refused := errors.AsType[*blackboard.Error](cause)
 		switch {
-		case errors.Is(cause, session.ErrClosed), errors.Is(cause, errShuttingDown):
+		case errors.Is(cause, session.ErrClosed):
 			k.conn.Close(websocket.StatusServiceRestart, "restarting; reconnect")
 		case refused:
 			_ = k.conn.Send(context.Background(), errorFrame(refusal)) // The close code says it again.

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -28,17 +27,12 @@ func (s *Server) getInfo(*call) (info, error) {
 func checkLive(*call) (done, error) { return finish(nil) }
 
 func (s *Server) checkReady(c *call) (done, error) {
+	if s.draining.Err() != nil {
+		return done{}, unavailable("this node is shutting down")
+	}
 	ctx, release := context.WithTimeout(c.ctx(), readyTimeout)
 	defer release()
-	err := s.service.Ready(ctx)
-	switch {
-	case s.draining.Err() != nil, errors.Is(err, session.ErrClosed):
-		return done{}, errShuttingDown
-	case err != nil:
-		// The cause may name the store's address, and this route needs no key.
-		return done{}, unavailable("the store cannot take writes; task-agent doctor says why")
-	}
-	return finish(nil)
+	return finish(s.service.Ready(ctx))
 }
 
 func (s *Server) getOpenAPI(c *call) error {

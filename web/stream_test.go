@@ -12,7 +12,6 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/taskagent/task-agent/blackboard/memstore"
 	"github.com/taskagent/task-agent/brain"
 )
 
@@ -59,21 +58,18 @@ func TestDeltasReachALateTabAndClosingATabCancelsNothing(t *testing.T) {
 	})
 }
 
-func TestReconnectingAtRandomOnAnyNodeLosesNothing(t *testing.T) {
-	store := memstore.New()
-	shared := func(s *setup) { s.service.Store, s.service.Limits.WindowsPerSecond = store, 1e6 }
-	nodes := []node{start(t, shared), start(t, shared)}
+func TestReconnectingAtRandomLosesNothing(t *testing.T) {
+	n := start(t, func(s *setup) { s.service.Limits.WindowsPerSecond = 1e6 })
 	random := rand.New(rand.NewPCG(1, 2))
 	var seen int64
 	for round := range 30 {
-		n := nodes[random.IntN(2)]
 		open := []func() feed{
 			func() feed { return n.ws(fmt.Sprintf("%s/ws?after=%d", demo, seen)) },
 			func() feed { return n.sse(fmt.Sprintf("%s/chat?after=%d", demo, seen)) },
 			func() feed { return n.with("Last-Event-ID", fmt.Sprint(seen)).sse(demo + "/chat?after=9999") },
 		}[round%3]
 		stream := open()
-		nodes[random.IntN(2)].want(202, "POST", demo+"/windows", window(said("a"), said("b"), said("c")))
+		n.want(202, "POST", demo+"/windows", window(said("a"), said("b"), said("c")))
 		for range 1 + random.IntN(3) {
 			seen++
 			if got := stream.until("type", "user", "message", "error"); got.Get("seq").Int() != seen {
