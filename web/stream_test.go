@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -153,25 +155,39 @@ func TestEverySocketFrameGetsOneReplyAndErrorsLeaveItOpen(t *testing.T) {
 	n.eventually("every connection released", func() bool { return n.server.admission.open.Load() == 0 })
 }
 
-func TestAReaderThatStallsHoldsNobodyUpAndLosesNothing(t *testing.T) {
+// smallBuffers keeps the kernel from taking megabytes off the server's hands for a client that does not read.
+func smallBuffers(server *Server) {
+	admit := server.http.ConnContext
+	server.http.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		_ = conn.(*net.TCPConn).SetWriteBuffer(64 << 10)
+		return admit(ctx, conn)
+	}
+}
+
+func TestAReaderThatStallsIsDroppedAndLosesNothing(t *testing.T) {
 	eachTransport(t, func(t *testing.T, open func(node, string) feed) {
-		n := start(t, func(s *setup) { s.service.Limits.WindowsPerSecond = 1e6 })
+		n := start(t, func(s *setup) { s.service.Limits.WindowsPerSecond, s.tune = 1e6, smallBuffers })
 		stalled := open(n, "")
-		const windows = 12
-		long := strings.Repeat(said(strings.Repeat("x", 60_000))+",", 12) + said("end")
+		const windows, events = 12, 256
+		long := slices.Repeat([]string{said(strings.Repeat("x", 600))}, events)
 		for range windows {
-			n.want(202, "POST", demo+"/windows", window(long))
+			n.want(202, "POST", demo+"/windows", window(long...))
 			n.want(200, "POST", demo+"/cancel", "")
 		}
-		for seen := int64(0); seen < windows*13; {
+		drops := 0
+		for seen := int64(0); seen < windows*events; {
 			frame, err := stalled.next()
 			if err != nil {
+				drops++
 				stalled = open(n, fmt.Sprint("after=", seen))
 			} else if seq := frame.Get("seq"); seq.Exists() {
 				if seen++; seq.Int() != seen {
 					t.Fatalf("got seq %d, want %d", seq.Int(), seen)
 				}
 			}
+		}
+		if drops != 1 {
+			t.Errorf("the reader was dropped %d times", drops)
 		}
 	})
 }
