@@ -103,7 +103,7 @@ func overTCP(t testing.TB, transport string) (chat.Adapter, *countedConn) {
 	return adapter, server
 }
 
-func TestADeltaCostsOneWriteAndAtMostOneAllocation(t *testing.T) {
+func TestADeltaCostsOneWriteAndNoAllocation(t *testing.T) {
 	for _, transport := range transports {
 		t.Run(transport, func(t *testing.T) {
 			adapter, conn := overTCP(t, transport)
@@ -114,7 +114,7 @@ func TestADeltaCostsOneWriteAndAtMostOneAllocation(t *testing.T) {
 					t.Fatal(err)
 				}
 			})
-			if writes := conn.writes.Load() - before; writes != runs || allocations > 1 {
+			if writes := conn.writes.Load() - before; writes != runs || allocations > 0 {
 				t.Errorf("%d deltas took %d writes, and %v allocations each", runs, writes, allocations)
 			}
 		})

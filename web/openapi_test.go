@@ -4,13 +4,19 @@ import (
 	"encoding/json"
 	"flag"
 	"os"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
+
+	"github.com/taskagent/task-agent/blackboard"
 )
+
+const replySchema = "responses.2*.content.*.schema"
 
 var update = flag.Bool("update", false, "write openapi.json again")
 
@@ -40,6 +46,27 @@ func TestTheClientsWireExamplesFitTheDescription(t *testing.T) {
 	for _, frame := range gjson.ParseBytes(must(os.ReadFile("testdata/wire/frames.json"))).Array() {
 		api.check("Frame", frame.Raw)
 	}
+	routes := api.server.routes()
+	for name, example := range gjson.ParseBytes(must(os.ReadFile("testdata/wire/calls.json"))).Map() {
+		path, _, _ := strings.Cut(example.Get("path").Str, "?")
+		i := slices.IndexFunc(routes, func(r route) bool {
+			return r.method == example.Get("method").Str && regexp.MustCompile("^"+r.example("[^/]+")+"$").MatchString(path)
+		})
+		if i < 0 {
+			t.Fatalf("%s has no route", name)
+		}
+		if request := example.Get("request"); request.IsObject() || request.IsArray() {
+			if err := decode(name, []byte(request.Raw), reflect.New(routes[i].endpoint.request).Interface()); err != nil {
+				t.Error(err)
+			}
+		}
+		switch status, reply := int(example.Get("status").Int()), example.Get("reply"); {
+		case status == routes[i].endpoint.status:
+			api.validate(api.operation(routes[i]).Get(replySchema).Raw, reply.Raw)
+		case status != 204 && status != statusOf[blackboard.Code(reply.Get("error.code").Str)]:
+			t.Errorf("%s has the wrong status", name)
+		}
+	}
 }
 
 // describedAPI makes calls by operation id, and checks what passes against the served description.
@@ -57,13 +84,17 @@ func (a describedAPI) call(name, parameter, body string) reply {
 	a.t.Helper()
 	routes := a.server.routes()
 	r := routes[slices.IndexFunc(routes, func(r route) bool { return r.name == name })]
-	operation := a.document.Get("paths").Map()[r.path].Get(strings.ToLower(r.method))
+	operation := a.operation(r)
 	if body != "" {
 		a.validate(operation.Get("requestBody.content.*.schema").Raw, body)
 	}
 	got := a.want(r.endpoint.status, r.method, r.example(parameter), body)
-	a.validate(operation.Get("responses.2*.content.*.schema").Raw, got.text)
+	a.validate(operation.Get(replySchema).Raw, got.text)
 	return got
+}
+
+func (a describedAPI) operation(r route) gjson.Result {
+	return a.document.Get("paths").Map()[r.path].Get(strings.ToLower(r.method))
 }
 
 func (r route) example(parameter string) string {

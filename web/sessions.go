@@ -8,15 +8,12 @@ import (
 )
 
 // done is the reply of a call that has nothing to return.
-type done struct {
-	OK bool `json:"ok"`
-}
+type done struct{}
 
-func finish(err error) (done, error) { return done{OK: true}, err }
+func finish(err error) (done, error) { return done{}, err }
 
 type eventReceipt struct {
-	SessionID string   `json:"session_id"`
-	EventIDs  []string `json:"event_ids"`
+	EventIDs []string `json:"event_ids"`
 }
 
 type answerRequest struct {
@@ -49,7 +46,7 @@ func addEvents(c *call, events eventBatch) (eventReceipt, error) {
 		return eventReceipt{}, err
 	}
 	ids, err := c.session.AddEvents(c.traced(), events)
-	return eventReceipt{SessionID: c.sessionID, EventIDs: orEmpty(ids)}, err
+	return eventReceipt{EventIDs: orEmpty(ids)}, err
 }
 
 func cancel(c *call) (done, error) { return finish(c.session.Cancel(c.ctx())) }
