@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -302,7 +303,7 @@ func (f feed) ends(code websocket.StatusCode) {
 	for err == nil {
 		_, err = f.next()
 	}
-	if (f.send == nil && err.Error() != io.EOF.Error()) || (f.send != nil && websocket.CloseStatus(err) != code) {
+	if (f.send == nil && !errors.Is(err, io.EOF)) || (f.send != nil && websocket.CloseStatus(err) != code) {
 		f.t.Errorf("the stream ended with %v, want %d", err, code)
 	}
 }
