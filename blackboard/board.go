@@ -12,6 +12,7 @@ type Board struct {
 	Epoch      string       `json:"epoch"`
 	Intents    []IntentView `json:"intents"`
 	Tasks      []TaskView   `json:"tasks"`
+	Facts      []Fact       `json:"facts"`
 	Processing Processing   `json:"processing"`
 	Profile    Profile      `json:"profile"`
 	// LastSeq is the seq of the latest stored frame, and JournalSeq that of the latest journal event.
@@ -44,6 +45,12 @@ type IntentView struct {
 	Generation int64   `json:"generation"`
 	CreatedAt  float64 `json:"created_at"`
 	EndedAt    float64 `json:"ended_at,omitempty"`
+	// ParentIntentID and ParentTaskID are set on a child intent. Cleanup marks one that cancels another's tries.
+	ParentIntentID string `json:"parent_intent_id,omitempty"`
+	ParentTaskID   string `json:"parent_task_id,omitempty"`
+	Cleanup        bool   `json:"cleanup,omitempty"`
+	// Plan is absent while the plan is no more than its stages.
+	Plan *Plan `json:"plan,omitempty"`
 }
 
 // TaskView is a task's card with its place in the plan and what has become of it.
@@ -53,6 +60,10 @@ type TaskView struct {
 	// Worker is set while a lease is held.
 	Worker  string `json:"worker,omitempty"`
 	Attempt int    `json:"attempt"`
+	// Checking is true while a model verifies a reported success.
+	Checking bool `json:"checking,omitempty"`
+	// ChildIntentID is set once the stage is being planned as an intent of its own.
+	ChildIntentID string `json:"child_intent_id,omitempty"`
 	// Waiting is "answer" or "approval" while the task waits for the user, and Question says for what.
 	Waiting      string          `json:"waiting,omitempty"`
 	Question     string          `json:"question,omitempty"`

@@ -1,6 +1,7 @@
 package blackboard
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 )
@@ -21,6 +22,7 @@ type Change struct {
 	Talk    Edits[int64, Entry]   `json:"talk,omitzero"`
 	Notes   Edits[int64, Entry]   `json:"notes,omitzero"`
 	Held    Edits[int64, Held]    `json:"held,omitzero"`
+	Facts   Edits[string, Fact]   `json:"facts,omitzero"`
 }
 
 // Edits changes a list. Put replaces the item of the same key, or appends.
@@ -37,6 +39,7 @@ type keyed[K comparable, T any] interface {
 func (r *Run) key() string    { return r.ID }
 func (i *Intent) key() string { return i.ID }
 func (t *Task) key() string   { return t.ID }
+func (f *Fact) key() string   { return f.ID }
 func (e *Entry) key() int64   { return e.Number }
 func (h *Held) key() int64    { return h.Number }
 
@@ -58,6 +61,7 @@ func Diff(before, after *State) *Change {
 		Talk:     diffList[int64](before.Talk, after.Talk, ifReplaced),
 		Notes:    diffList[int64](before.Notes, after.Notes, ifReplaced),
 		Held:     diffList[int64](before.Held, after.Held, ifReplaced),
+		Facts:    diffList[string](before.Facts, after.Facts, ifReplaced),
 	}
 }
 
@@ -69,8 +73,8 @@ func (s *State) Apply(c *Change) {
 	assign(&s.Setup, c.Setup)
 	assign(&s.Outboxes, c.Outboxes)
 	for _, intent := range c.Intents.Put {
-		if old := s.Intent(intent.ID); intent.Brief == nil && old != nil {
-			intent.Brief = old.Brief
+		if old := s.Intent(intent.ID); old != nil {
+			intent.Brief, intent.Plan = cmp.Or(intent.Brief, old.Brief), cmp.Or(intent.Plan, old.Plan)
 		}
 	}
 	for _, task := range c.Tasks.Put {
@@ -85,6 +89,7 @@ func (s *State) Apply(c *Change) {
 	s.Talk = applyList(s.Talk, c.Talk)
 	s.Notes = applyList(s.Notes, c.Notes)
 	s.Held = applyList(s.Held, c.Held)
+	s.Facts = applyList(s.Facts, c.Facts)
 }
 
 func ifChanged[T any](before, after *T) *T {
@@ -107,7 +112,7 @@ func diffIntent(before, after *Intent) *Intent {
 		return nil
 	}
 	put := *after
-	put.Brief = ifReplaced(before.Brief, after.Brief)
+	put.Brief, put.Plan = ifReplaced(before.Brief, after.Brief), ifReplaced(before.Plan, after.Plan)
 	return &put
 }
 

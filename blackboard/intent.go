@@ -14,8 +14,16 @@ type Intent struct {
 	Status       IntentStatus `json:"status"`
 	SupersededBy string       `json:"superseded_by,omitempty"`
 	Brief        *Brief       `json:"brief,omitempty"`
+	Plan         *Plan        `json:"plan,omitempty"`
 	CreatedAt    Time         `json:"created_at"`
 	EndedAt      Time         `json:"ended_at,omitempty"`
+
+	// ParentID and ParentTaskID are set on a child intent, which plans one stage of its parent.
+	ParentID     string `json:"parent_id,omitempty"`
+	ParentTaskID string `json:"parent_task_id,omitempty"`
+	Depth        int    `json:"depth,omitempty"`
+	// Cleanup is true for an intent that holds the cancels of another's tries.
+	Cleanup bool `json:"cleanup,omitempty"`
 
 	// Stages counts the stage indexes given out.
 	Stages int `json:"stages,omitempty"`
@@ -23,7 +31,8 @@ type Intent struct {
 	Open bool `json:"open,omitempty"`
 	// Writer is the run whose output the intent takes: the one that plans it, or that writes its closing message.
 	// It outlasts the run while that output is held.
-	Writer string `json:"writer,omitempty"`
+	Writer    string `json:"writer,omitempty"`
+	Reviewing bool   `json:"reviewing,omitempty"`
 	// Broken is true when planning was given up, until the user amends the intent.
 	Broken bool   `json:"broken,omitempty"`
 	Draft  Draft  `json:"draft,omitzero"`
@@ -84,6 +93,10 @@ type Budget struct {
 	Revisions int `json:"revisions,omitempty"`
 	Calls     int `json:"calls,omitempty"`
 	Tokens    int `json:"tokens,omitempty"`
+	// Retries counts the corrections that needed no revision.
+	Retries int `json:"retries,omitempty"`
+	// ThinkingMS is the time that its model calls took.
+	ThinkingMS int64 `json:"thinking_ms,omitempty"`
 }
 
 // Live reports whether the intent has not ended.
@@ -98,5 +111,6 @@ func (i *Intent) View() IntentView {
 		IntentID: i.ID, RootIntentID: i.RootID, Summary: i.Brief.Summary, Status: i.Status,
 		SupersededBy: i.SupersededBy, PlanOpen: i.Open && i.Live(), Revisions: max(i.Version-1, 0),
 		Generation: i.Brief.Origin.Generation, CreatedAt: i.CreatedAt.Seconds(), EndedAt: i.EndedAt.Seconds(),
+		ParentIntentID: i.ParentID, ParentTaskID: i.ParentTaskID, Cleanup: i.Cleanup, Plan: i.Plan,
 	}
 }

@@ -41,6 +41,10 @@ const (
 	RecordWarning      = "deep.warning"
 	RecordSummary      = "deep.final_summary"
 	RecordDiscarded    = "deep.discarded"
+	RecordPlan         = "plan.updated"
+	RecordCorrected    = "plan.corrected"
+	RecordReviewed     = "plan.reviewed"
+	RecordTrust        = "fact.updated"
 	RecordCallStarted  = "call.started"
 	RecordCallEnded    = "call.ended"
 	RecordAttemptBegan = "attempt.started"
@@ -72,13 +76,19 @@ type AttemptRecord struct {
 	Result string `json:"result,omitempty"`
 }
 
-// TextRecord is the payload of context.updated, error and the deep.* records.
+// TextRecord is the payload of context.updated, error, plan.updated, fact.updated and the deep.* records.
 type TextRecord struct {
 	IntentID string `json:"intent_id,omitempty"`
 	TaskID   string `json:"task_id,omitempty"`
-	// Kind is a note's source, a fault's cause, or the tag of a discarded chunk.
+	// Kind is a note's source, a fault's cause, a tag, a refused stage's key, or a fact's new trust.
 	Kind string `json:"kind,omitempty"`
 	Text string `json:"text"`
+}
+
+// ReviewRecord is the payload of plan.reviewed.
+type ReviewRecord struct {
+	IntentID string `json:"intent_id"`
+	Review
 }
 
 // RulingRecord is the payload of window.ruled.

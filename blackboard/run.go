@@ -14,7 +14,9 @@ type Run struct {
 	Purpose brain.Purpose `json:"purpose"`
 	// IntentID is the run's subject; for a think, that of its latest ruling.
 	IntentID string `json:"intent_id,omitempty"`
-	Origin   Origin `json:"origin,omitzero"`
+	// TaskID is the task that a verify or a diagnose is about.
+	TaskID string `json:"task_id,omitempty"`
+	Origin Origin `json:"origin,omitzero"`
 	// Lease names no node once its node has handed the run over.
 	Lease     Lease `json:"lease,omitzero"`
 	StartedAt Time  `json:"started_at"`
@@ -26,6 +28,8 @@ type Run struct {
 	After   int64   `json:"after,omitempty"`
 	Through int64   `json:"through,omitempty"`
 	Reading Reading `json:"reading,omitzero"`
+	// Judgement is the body of a verdict, diagnosis or review. It counts when the run ends.
+	Judgement string `json:"judgement,omitempty"`
 }
 
 // Reading is how far a think has come with its windows.
@@ -67,6 +71,7 @@ type Held struct {
 	Purpose brain.Purpose `json:"purpose"`
 	// IntentID is empty for what a think wrote before its first ruling.
 	IntentID string `json:"intent_id,omitempty"`
+	TaskID   string `json:"task_id,omitempty"`
 	// MessageID is the id that the chunk's deltas had.
 	MessageID string `json:"message_id,omitempty"`
 	Chunk     Chunk  `json:"chunk,omitzero"`

@@ -45,19 +45,22 @@ type State struct {
 	Talk   []*Entry `json:"talk,omitempty"`
 	Notes  []*Entry `json:"notes,omitempty"`
 	Held   []*Held  `json:"held,omitempty"`
+	Facts  []*Fact  `json:"facts,omitempty"`
 }
 
 // Counters number what a session makes.
 type Counters struct {
-	Generation int64 `json:"generation,omitempty"`
-	Frames     int64 `json:"frames,omitempty"`
-	Handoffs   int64 `json:"handoffs,omitempty"`
-	Entries    int64 `json:"entries,omitempty"`
-	Events     int64 `json:"events,omitempty"`
-	Held       int64 `json:"held,omitempty"`
-	Runs       int64 `json:"runs,omitempty"`
-	Intents    int64 `json:"intents,omitempty"`
-	Tasks      int64 `json:"tasks,omitempty"`
+	Generation  int64 `json:"generation,omitempty"`
+	Frames      int64 `json:"frames,omitempty"`
+	Handoffs    int64 `json:"handoffs,omitempty"`
+	Entries     int64 `json:"entries,omitempty"`
+	Events      int64 `json:"events,omitempty"`
+	Held        int64 `json:"held,omitempty"`
+	Runs        int64 `json:"runs,omitempty"`
+	Intents     int64 `json:"intents,omitempty"`
+	Tasks       int64 `json:"tasks,omitempty"`
+	Facts       int64 `json:"facts,omitempty"`
+	Constraints int64 `json:"constraints,omitempty"`
 }
 
 // Origin is the window that a piece of work answers.
@@ -110,8 +113,9 @@ type Memory struct {
 
 // Setup is what the operator has decided for a session.
 type Setup struct {
-	Profile  Profile  `json:"profile,omitzero"`
-	Settings Settings `json:"settings,omitzero"`
+	Profile   Profile   `json:"profile,omitzero"`
+	Settings  Settings  `json:"settings,omitzero"`
+	Catalogue Catalogue `json:"catalogue,omitzero"`
 }
 
 // Settings are the service's settings that the rules read. They are journaled so that replay needs nothing else.
@@ -124,9 +128,20 @@ type Settings struct {
 	QuietGap         time.Duration `json:"quiet_gap,omitempty"`
 	LongestWait      time.Duration `json:"longest_wait,omitempty"`
 	Unclaimed        time.Duration `json:"unclaimed,omitempty"`
+	Review           ReviewMode    `json:"review,omitempty"`
 	// Deliver says which logs have a webhook.
 	Deliver [LogCount]bool `json:"deliver,omitzero"`
 }
+
+// ReviewMode says which plans a model scores, and revises if need be.
+type ReviewMode string
+
+// The review modes. Under ReviewRisky, the default, low-risk stages go out meanwhile; under ReviewAll none does.
+const (
+	ReviewNone  ReviewMode = "none"
+	ReviewRisky ReviewMode = "risky"
+	ReviewAll   ReviewMode = "all"
+)
 
 // Entry is a numbered line of conversation, or a note.
 type Entry struct {
@@ -143,6 +158,7 @@ func (s *State) Clone() *State {
 	next.Runs, next.Intents, next.Tasks = cloneEach(s.Runs), cloneEach(s.Intents), cloneEach(s.Tasks)
 	next.Unread, next.Talk = slices.Clone(s.Unread), slices.Clone(s.Talk)
 	next.Notes, next.Held = slices.Clone(s.Notes), slices.Clone(s.Held)
+	next.Facts = slices.Clone(s.Facts)
 	return &next
 }
 

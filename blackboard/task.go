@@ -3,6 +3,7 @@ package blackboard
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/handoff"
@@ -48,6 +49,16 @@ type Task struct {
 	Reply    *Reply `json:"reply,omitempty"`
 	Approved bool   `json:"approved,omitempty"`
 
+	// Checking is true while a model verifies the reported success.
+	Checking bool `json:"checking,omitempty"`
+	// Refused is true if the task's agent said that it failed, as opposed to going silent or failing a check.
+	Refused bool `json:"refused,omitempty"`
+	// Trust is that of the task's result. Empty means available.
+	Trust Trust `json:"trust,omitempty"`
+	// Settled says how a try ended: "confirm", "cancel", or "void" if it reserved nothing.
+	Settled string `json:"settled,omitempty"`
+	ChildID string `json:"child_id,omitempty"`
+
 	StartedAt Time `json:"started_at,omitempty"`
 	EndedAt   Time `json:"ended_at,omitempty"`
 }
@@ -69,6 +80,20 @@ type Spec struct {
 	Chained bool `json:"chained,omitempty"`
 	// Digest identifies the work that the model asked for, whatever code has added since.
 	Digest string `json:"digest"`
+
+	// UserConstraints are the intent's. They come first on the card.
+	UserConstraints []string `json:"user_constraints,omitempty"`
+	// Unbound is true while Args have bindings. Template keeps those Args once they are filled.
+	Unbound  bool            `json:"unbound,omitempty"`
+	Template json.RawMessage `json:"template,omitempty"`
+	// Validators are the catalogue's for the action.
+	Validators []string `json:"validators,omitempty"`
+	// Basis holds the ids of the facts that it uses and, once it is ready, of the tasks that it follows.
+	Basis []string `json:"basis,omitempty"`
+	// Phase and Settles are set on a confirm or a cancel. Given holds a cancel's try, which is in another intent.
+	Phase   string          `json:"phase,omitempty"`
+	Settles string          `json:"settles,omitempty"`
+	Given   []handoff.Input `json:"given,omitempty"`
 }
 
 // Grant is a task's latest lease.
@@ -103,9 +128,10 @@ func (t *Task) Leased() bool { return t.Grant.Until != 0 }
 // Card returns the task's card.
 func (t *Task) Card() handoff.TaskGoalCard {
 	spec := t.Spec
+	own := slices.DeleteFunc(slices.Clone(spec.Constraints), func(text string) bool { return slices.Contains(spec.UserConstraints, text) })
 	return handoff.TaskGoalCard{
 		TaskID: t.ID, IntentID: spec.IntentID, Goal: spec.Goal, ContextSummary: spec.ContextSummary,
-		Constraints: orEmpty(spec.Constraints), Priority: cmp.Or(spec.Priority, handoff.PriorityNormal),
+		Constraints: orEmpty(slices.Concat(spec.UserConstraints, own)), Priority: cmp.Or(spec.Priority, handoff.PriorityNormal),
 		CompletionCriteria: orEmpty(spec.CompletionCriteria), Status: t.Status,
 		SupersededBy: OrNull(t.SupersededBy), ParentTaskID: OrNull(spec.ParentID), RootIntentID: spec.RootID,
 		StageIndex: spec.Index, StageLabel: OrNull(spec.StageLabel), IsFinal: spec.IsFinal,
@@ -127,17 +153,21 @@ func (t *Task) Handoff(sessionID string) handoff.Handoff {
 // Stage returns what travels beside the envelope.
 func (t *Task) Stage() handoff.Stage {
 	spec := t.Spec
+	phase := spec.Phase
+	if spec.Confirm != nil {
+		phase = handoff.PhaseTry
+	}
 	return handoff.Stage{
 		Key: spec.Key, After: orEmpty(spec.After), Action: spec.Action, Args: spec.Args,
 		Risk: cmp.Or(spec.Risk, handoff.RiskLow), Approved: t.Approved, Checkpoint: spec.Checkpoint, Redo: spec.Redo,
-		Traceparent: spec.Origin.Traceparent,
+		Phase: phase, Settles: spec.Settles, Traceparent: spec.Origin.Traceparent,
 	}
 }
 
 // View returns the task as operators see it.
 func (t *Task) View() TaskView {
 	view := TaskView{
-		TaskGoalCard: t.Card(), Stage: t.Stage(), Attempt: t.Attempt,
+		TaskGoalCard: t.Card(), Stage: t.Stage(), Attempt: t.Attempt, Checking: t.Checking, ChildIntentID: t.ChildID,
 		CreatedAt: t.Spec.CreatedAt.Seconds(), StartedAt: t.StartedAt.Seconds(), EndedAt: t.EndedAt.Seconds(),
 	}
 	if t.Leased() {

@@ -100,7 +100,30 @@ type Request struct {
 	Subject *Intent
 	Mode    Mode
 	// Problems say why the brain is asked again: a failed stage, a refused stage, a missing tag.
+	// For Verify they are the criteria to judge.
 	Problems []string
+	// Focus is the stage that Verify or Diagnose is about.
+	Focus *IssuedStage
+
+	// Facts are the latest things that plans take to be true. For Diagnose they are all that Focus rests on.
+	Facts []Fact
+	// Actions are the entries of the catalogue that best fit the request. With none, stages are not limited to any.
+	Actions []handoff.Action
+}
+
+// Fact is a fact as a brain sees it.
+type Fact struct {
+	// Name is what refers to it: a key, or "i2.key" for a fact of another intent than the subject.
+	Name string
+	Text string
+	// Source is "user", "model" or "task". Trust is verified, available, suspicious, invalid or dirty.
+	Source, Trust string
+}
+
+// Constraint is a limit in the user's own words.
+type Constraint struct {
+	Ref, Text string
+	Hard      bool
 }
 
 // Line is one event or message as text.
@@ -133,7 +156,11 @@ type Intent struct {
 	Planning bool
 	// Request holds the user's own words: the first request, then each amendment.
 	Request     []Line
-	Constraints []string
+	Constraints []Constraint
+	// Parts is the rest of the subject's plan as JSON: goal, context, choices, checkpoints and corrections.
+	Parts string
+	// FailedPaths are the goals of the subject's stages that have failed.
+	FailedPaths []string
 	// Stages are those issued and not revoked, in order.
 	Stages []IssuedStage
 }

@@ -25,9 +25,12 @@ type Ruling struct {
 	Deep     bool     `json:"deep"`
 	Target   string   `json:"target,omitempty"`
 	// Answers is the key of the stage whose open question the window answers.
-	Answers  string          `json:"answers,omitempty"`
-	Playbook string          `json:"playbook,omitempty"`
-	Args     json.RawMessage `json:"args,omitempty"`
+	Answers string `json:"answers,omitempty"`
+	// Constraints are quotes of the user's words. Invalidates names the facts that the user has corrected.
+	Constraints []string        `json:"constraints,omitempty"`
+	Invalidates []string        `json:"invalidates,omitempty"`
+	Playbook    string          `json:"playbook,omitempty"`
+	Args        json.RawMessage `json:"args,omitempty"`
 }
 
 // Stage is the body of a <stage_task> tag.
@@ -47,4 +50,11 @@ type Stage struct {
 	Risk               handoff.Risk     `json:"risk,omitempty"`
 	Checkpoint         json.RawMessage  `json:"checkpoint,omitempty"`
 	Redo               bool             `json:"redo,omitempty"`
+	// Uses names the facts that the stage relies on, beside the results of the stages it follows.
+	Uses []string `json:"uses,omitempty"`
+	// Expand has the stage planned as a child intent when its turn comes, instead of handed off.
+	Expand bool `json:"expand,omitempty"`
+	// Confirm and Cancel make the stage a try: it only reserves, and one of the two settles it.
+	Confirm *Step `json:"confirm,omitempty"`
+	Cancel  *Step `json:"cancel,omitempty"`
 }

@@ -100,11 +100,21 @@ type Stage struct {
 	Args   json.RawMessage `json:"args,omitempty"`
 	Risk   Risk            `json:"risk"`
 	// Approved is true once a person has approved exactly this Action and Args.
-	Approved    bool            `json:"approved,omitempty"`
-	Checkpoint  json.RawMessage `json:"checkpoint,omitempty"`
-	Redo        bool            `json:"redo,omitempty"`
-	Traceparent string          `json:"traceparent,omitempty"`
+	Approved   bool            `json:"approved,omitempty"`
+	Checkpoint json.RawMessage `json:"checkpoint,omitempty"`
+	Redo       bool            `json:"redo,omitempty"`
+	// Phase is set on a try and on what settles it. Settles is then the try's task id.
+	Phase       string `json:"phase,omitempty"`
+	Settles     string `json:"settles,omitempty"`
+	Traceparent string `json:"traceparent,omitempty"`
 }
+
+// The phases of try, confirm, cancel.
+const (
+	PhaseTry     = "try"
+	PhaseConfirm = "confirm"
+	PhaseCancel  = "cancel"
+)
 
 // The types of the task events.
 const (
@@ -124,6 +134,8 @@ type Notice struct {
 	SupersededBy string   `json:"superseded_by,omitempty"`
 	Handoff      *Handoff `json:"handoff,omitempty"`
 	Stage        *Stage   `json:"stage,omitempty"`
+	// Constraints come with the task.updated that tells of a change to the card's.
+	Constraints []string `json:"constraints,omitempty"`
 	// Inputs come with the event that lets a pushed task start.
 	Inputs []Input `json:"inputs,omitempty"`
 	// Answer and Approved come with the task.ready that follows a question.

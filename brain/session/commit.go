@@ -90,6 +90,9 @@ func (s *Service) step(ctx context.Context, id string, state *blackboard.State, 
 	if in.Upkeep == nil && state.Setup.Settings != s.settings {
 		in.Settings = &s.settings
 	}
+	if in.Output != nil {
+		in.Catalogue = s.catalog.Needed(state.Setup.Catalogue, in.Output.Chunks)
+	}
 	result, err := rules.Step(id, state, in, index)
 	return in, result, err
 }

@@ -26,6 +26,8 @@ type Options struct {
 	Dispatch handoff.Mode
 	// Actions are the operator's entries in the catalogue.
 	Actions []handoff.Action
+	// Review says which plans are scored and revised. By default, those with a high-risk stage.
+	Review blackboard.ReviewMode
 
 	Limits Limits
 	Logger *slog.Logger
@@ -58,6 +60,7 @@ func (o Options) Settings() blackboard.Settings {
 		Stages:           cmp.Or(o.Limits.Stages, 64),
 		QuietGap:         cmp.Or(o.Limits.QuietGap, 400*time.Millisecond),
 		LongestWait:      cmp.Or(o.Limits.LongestWait, 2*time.Second),
+		Review:           cmp.Or(o.Review, blackboard.ReviewRisky),
 		Unclaimed:        cmp.Or(o.Limits.Unclaimed, 2*time.Minute),
 	}
 	settings.Deliver[blackboard.Frames], settings.Deliver[blackboard.Handoffs] = o.Chat != nil, o.Handoffs != nil

@@ -58,7 +58,11 @@ func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.Sta
 }
 
 func (s *Service) request(sessionID string, state *blackboard.State, run *blackboard.Run) *brain.Request {
-	return rules.Request(sessionID, state, run)
+	request := rules.Request(sessionID, state, run)
+	if run.Purpose == brain.Deep {
+		request.Actions = s.catalog.Fitting(request.Subject.Summary, state.Setup.Profile.Scopes)
+	}
+	return request
 }
 
 func (s *Service) brainFor(purpose brain.Purpose) (chosen brain.Brain, fast bool) {

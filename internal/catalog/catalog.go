@@ -10,12 +10,15 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"sync/atomic"
+	"strings"
+"sync"
+"sync/atomic"
 
 	"github.com/google/uuid"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/handoff"
+"github.com/taskagent/task-agent/internal/retrieval"
 	"github.com/taskagent/task-agent/internal/validate"
 )
 
@@ -24,6 +27,7 @@ const Channel = "~workers"
 
 const (
 	maxActions = 4096
+	promptActions = 16
 	// maxWorkers bounds the record, since workers take new names as they restart. The oldest is forgotten.
 	maxWorkers = 256
 )
@@ -38,7 +42,9 @@ type Catalog struct {
 type view struct {
 	position blackboard.Position
 	workers  []announcement
+	// actions are in order of name.
 	actions  []handoff.Action
+	index func() *retrieval.Index[handoff.Action]
 }
 
 type announcement struct {
@@ -48,9 +54,12 @@ type announcement struct {
 
 // New returns a catalog that holds only the operator's actions until Refresh.
 func New(store blackboard.Store, operator []handoff.Action) (*Catalog, error) {
+	if err := Check(operator); err != nil {
+		return nil, err
+	}
 	c := &Catalog{store: store, operator: operator}
 	c.current.Store(c.merge(blackboard.Position{}, nil))
-	return c, Check(operator)
+	return c, nil
 }
 
 // Check refuses a list of actions that the gates could not apply.
@@ -63,6 +72,9 @@ func Check(actions []handoff.Action) error {
 		if err := cmp.Or(blackboard.CheckName(field+"name", action.Name, true),
 			blackboard.CheckText(field+"description", action.Description, false), blackboard.CheckJSON(field+"args", action.Args)); err != nil {
 			return err
+		}
+		if err := validate.Schema(action.Args); err != nil {
+			return blackboard.Refuse(blackboard.CodeInvalid, "%sargs: %v", field, err)
 		}
 		if !slices.Contains([]handoff.Risk{"", handoff.RiskLow, handoff.RiskHigh}, action.Risk) {
 			return blackboard.Refuse(blackboard.CodeInvalid, "%srisk: must be low or high", field)
@@ -84,12 +96,51 @@ func (c *Catalog) merge(position blackboard.Position, workers []announcement) *v
 			byName[action.Name] = action
 		}
 	}
-	actions := slices.SortedFunc(maps.Values(byName), func(a, b handoff.Action) int { return cmp.Compare(a.Name, b.Name) })
-	return &view{position: position, workers: workers, actions: actions}
+	// A round trip gives the entries the very form that they have when a session is read back.
+	var actions []handoff.Action
+	encoded, _ := json.Marshal(slices.SortedFunc(maps.Values(byName), func(a, b handoff.Action) int { return cmp.Compare(a.Name, b.Name) }))
+	_ = json.Unmarshal(encoded, &actions) // Check has passed them.
+	return &view{position: position, workers: workers, actions: actions, index: sync.OnceValue(func() *retrieval.Index[handoff.Action] {
+		documents := make([]retrieval.Document[handoff.Action], len(actions))
+		for i, action := range actions {
+			documents[i] = retrieval.Document[handoff.Action]{Value: action, Text: action.Name + " " + action.Description}
+		}
+		return retrieval.New(documents)
+	})}
 }
 
 // Actions returns the catalogue by name. The same slice is returned until it changes, and must not be edited.
 func (c *Catalog) Actions() []handoff.Action { return c.current.Load().actions }
+
+// Needed returns the entries that a session's gates need for these chunks, or nil if it has them already. Keeping
+// them in the session makes its step pure, at a cost that does not grow with the catalogue.
+func (c *Catalog) Needed(known blackboard.Catalogue, chunks []blackboard.Chunk) *blackboard.Catalogue {
+	actions := c.Actions()
+	needed := blackboard.Catalogue{Closed: len(actions) > 0}
+	for _, action := range actions {
+		if known.Action(action.Name) != nil ||
+			slices.ContainsFunc(chunks, func(chunk blackboard.Chunk) bool { return strings.Contains(chunk.Body, action.Name) }) {
+			action.Description = ""
+			needed.Actions = append(needed.Actions, action)
+		}
+	}
+	if reflect.DeepEqual(needed, known) {
+		return nil
+	}
+	return &needed
+}
+
+// Fitting returns the actions to show a planner: those within the user's scopes, and of many the most relevant.
+func (c *Catalog) Fitting(request string, scopes []string) []handoff.Action {
+	known := c.current.Load()
+	allowed := func(action handoff.Action) bool {
+		return !slices.ContainsFunc(action.Scopes, func(scope string) bool { return !slices.Contains(scopes, scope) })
+	}
+	if len(known.actions) > promptActions {
+		return retrieval.Values(known.index().Search(retrieval.Query[handoff.Action]{Text: request, Limit: promptActions, Filter: allowed}))
+	}
+	return slices.DeleteFunc(slices.Clone(known.actions), func(action handoff.Action) bool { return !allowed(action) })
+}
 
 // Refresh reads the announcements if they have changed.
 func (c *Catalog) Refresh(ctx context.Context) error {

@@ -30,13 +30,10 @@ func (s *step) ask(task *blackboard.Task, ask *blackboard.Ask) {
 
 // cleared reports whether a draft needs nothing more from the user, and asks if it does.
 func (s *step) cleared(task *blackboard.Task) bool {
-	if task.Spec.Risk != handoff.RiskHigh || task.Approved {
-		return true
-	}
-	if task.Ask == nil {
+	if task.Ask == nil && task.Spec.Risk == handoff.RiskHigh && !task.Approved {
 		s.ask(task, &blackboard.Ask{Approval: true, Text: fmt.Sprintf(s.words().approve, clip(task.Spec.Goal, lineBytes))})
 	}
-	return false
+	return task.Ask == nil
 }
 
 // calledTask returns the task that a user or an operator has named.
@@ -127,11 +124,11 @@ func (s *step) resume(task *blackboard.Task, reply *blackboard.Reply) {
 }
 
 // cancelFollowersOfDeclined withdraws what can never start because the user declined a stage before it.
-func (s *step) cancelFollowersOfDeclined(plan plan) {
-	declined := func(key string) bool { return plan.byKey[key] != nil && plan.byKey[key].Status == handoff.Cancelled }
-	for changed := plan.count(handoff.Cancelled) > 0; changed; {
+func (s *step) cancelFollowersOfDeclined(g graph) {
+	declined := func(key string) bool { return g.byKey[key] != nil && g.byKey[key].Status == handoff.Cancelled }
+	for changed := g.count(handoff.Cancelled) > 0; changed; {
 		changed = false
-		for _, task := range plan.tasks {
+		for _, task := range g.tasks {
 			if unfinished(task) && slices.ContainsFunc(task.Spec.After, declined) {
 				s.revoke(task, handoff.Cancelled, "")
 				changed = true

@@ -39,7 +39,7 @@ func Board(state *blackboard.State, lookup func(keys []string) ([][]byte, error)
 	slices.SortFunc(intents, func(a, b *blackboard.Intent) int { return cmp.Compare(a.Number, b.Number) })
 
 	board := blackboard.Board{
-		Intents: []blackboard.IntentView{}, Tasks: []blackboard.TaskView{}, Profile: state.Setup.Profile,
+		Intents: []blackboard.IntentView{}, Tasks: []blackboard.TaskView{}, Facts: factsOf(state), Profile: state.Setup.Profile,
 		Processing: blackboard.Processing{Phase: PhaseOf(state), Generation: state.Counters.Generation},
 		LastSeq:    state.Counters.Frames, JournalSeq: state.Seq,
 	}

@@ -18,23 +18,54 @@ func (s *step) dispatch(intent *blackboard.Intent) {
 	if !intent.Live() {
 		return
 	}
-	plan, onHold, unsettled := s.plan(intent), s.OnHold(), s.oldestUnsettled(intent)
-	s.cancelFollowersOfDeclined(plan)
-	for _, task := range plan.tasks {
-		earlier, known := plan.follows(task)
-		free := unfinished(task) && known && !onHold && !task.Unconfirmed
-		ready := free && plan.ready(task) && task.Spec.Version <= unsettled
-		if free && !s.started(task) {
-			setParent(task, earlier)
+	g, unsettled := s.graph(intent), s.oldestUnsettled(intent)
+	paused := s.OnHold() || s.frozenAbove(intent)
+	underReview := s.reviewsAll() && (intent.Open || intent.Reviewing)
+	var constraints []string
+	for _, constraint := range constraintsOf(s.State, intent) {
+		constraints = append(constraints, constraint.Text)
+	}
+	s.cancelFollowersOfDeclined(g)
+	for _, task := range g.tasks {
+		if !unfinished(task) {
+			continue
 		}
-		if free && !task.Announced && s.cleared(task) && (ready || !s.pushes()) {
-			s.announce(task, earlier)
+		s.setConstraints(task, constraints)
+		earlier, known := g.follows(task)
+		free := known && !paused && !task.Unconfirmed && !stale(task) && !task.Checking && task.ChildID == "" && (task.Announced || !underReview)
+		ready := free && g.ready(task) && task.Spec.Version <= unsettled && (task.Spec.Confirm == nil || !s.releasing(intent))
+		if free && !s.started(task) {
+			setLineage(intent, task, earlier, ready)
+		}
+		if free && !task.Announced {
+			s.release(g, task, earlier, ready)
 		}
 		ready = ready && task.Announced && task.Ask == nil && !task.Manual
 		if ready && task.ReadyAt == 0 {
 			s.markReady(task, earlier)
 		}
 		s.setOffered(task, ready && !s.pushes() && !task.Leased())
+	}
+}
+
+// release takes a draft through the gates that remain: its bindings, and the user's approval of the outcome.
+func (s *step) release(g graph, task *blackboard.Task, earlier []*blackboard.Task, ready bool) {
+	switch {
+	case task.Spec.Unbound && (!ready || !s.bind(g, task)), !s.cleared(task):
+	case task.Spec.Expand && ready:
+		s.expand(g.intent, task, earlier)
+	case !task.Spec.Expand && (ready || !s.pushes()):
+		s.announce(task, earlier)
+	}
+}
+
+func (s *step) setConstraints(task *blackboard.Task, constraints []string) {
+	if slices.Equal(task.Spec.UserConstraints, constraints) {
+		return
+	}
+	respec(task).UserConstraints = constraints
+	if task.Announced {
+		s.notify(handoff.TaskUpdated, task, handoff.Notice{Constraints: task.Card().Constraints})
 	}
 }
 
@@ -51,15 +82,22 @@ func (s *step) oldestUnsettled(intent *blackboard.Intent) int {
 	return oldest
 }
 
-func setParent(task *blackboard.Task, earlier []*blackboard.Task) {
-	parentID := ""
+// setLineage notes the latest stage that a task follows and, once it is ready, the results that it rests on.
+func setLineage(intent *blackboard.Intent, task *blackboard.Task, earlier []*blackboard.Task, ready bool) {
+	parentID, basis := intent.ParentTaskID, task.Spec.Basis
 	if len(earlier) > 0 {
 		parentID = slices.MaxFunc(earlier, func(a, b *blackboard.Task) int { return cmp.Compare(a.Spec.Index, b.Spec.Index) }).ID
+	} else if len(task.Spec.Given) > 0 {
+		parentID = task.Spec.Settles
 	}
-	if parentID != task.Spec.ParentID {
-		spec := *task.Spec
-		spec.ParentID = parentID
-		task.Spec = &spec
+	for _, other := range earlier {
+		if ready && !slices.Contains(basis, other.ID) {
+			basis = with(basis, other.ID)
+		}
+	}
+	if parentID != task.Spec.ParentID || len(basis) != len(task.Spec.Basis) {
+		spec := respec(task)
+		spec.ParentID, spec.Basis = parentID, basis
 	}
 }
 
@@ -68,7 +106,7 @@ func (s *step) announce(task *blackboard.Task, earlier []*blackboard.Task) {
 	envelope, stage := task.Handoff(s.sessionID), task.Stage()
 	notice := handoff.Notice{Handoff: &envelope, Stage: &stage}
 	if s.pushes() {
-		notice.Inputs = inputs(earlier)
+		notice = permission(task, earlier, notice)
 		task.ReadyAt, task.StartedAt = s.now, s.now
 	}
 	s.notify(handoff.TaskCreated, task, notice)
@@ -79,12 +117,18 @@ func (s *step) markReady(task *blackboard.Task, earlier []*blackboard.Task) {
 	task.ReadyAt = s.now
 	var notice handoff.Notice
 	if s.pushes() {
-		notice.Inputs = inputs(earlier)
+		notice = permission(task, earlier, notice)
 	}
+	s.notify(handoff.TaskReady, task, notice)
+}
+
+// permission adds what an agent needs to start, which in claim mode comes with the claim.
+func permission(task *blackboard.Task, earlier []*blackboard.Task, notice handoff.Notice) handoff.Notice {
+	notice.Inputs = append(inputs(earlier), task.Spec.Given...)
 	if task.Reply != nil {
 		notice.Answer, notice.Approved = task.Reply.Answer, task.Reply.Approved
 	}
-	s.notify(handoff.TaskReady, task, notice)
+	return notice
 }
 
 func (s *step) setOffered(task *blackboard.Task, offered bool) {
@@ -120,6 +164,8 @@ func (s *step) revoke(task *blackboard.Task, status handoff.Status, replacementI
 	}
 	task.Status, task.SupersededBy, task.EndedAt = status, replacementID, cmp.Or(task.EndedAt, s.now)
 	task.Ask, task.Unconfirmed = nil, false
+	s.stopChecking(task)
+	defer s.endChild(task)
 	s.setOffered(task, false)
 	s.Turn.Revoked = with(s.Turn.Revoked, task.ID)
 	if status == handoff.Superseded {

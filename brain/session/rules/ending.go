@@ -26,35 +26,35 @@ func (s *step) advance(intent *blackboard.Intent) {
 	if intent.Writer != "" || s.OnHold() {
 		return
 	}
-	plan, origin := s.plan(intent), intent.Brief.Origin
-	switch failed := plan.count(handoff.Failed); {
+	g, origin := s.graph(intent), intent.Brief.Origin
+	failed := slices.IndexFunc(g.tasks, func(task *blackboard.Task) bool { return task.Status == handoff.Failed })
+	spent := &topOf(s.State, intent).Spent
+	switch {
+	case failed >= 0 && (!intent.Broken || intent.Cleanup):
+		s.correct(s.assess(intent, g.tasks[failed]))
 	case intent.Broken:
-		if !plan.canMove() {
+		if !g.canMove() && intent.Cleanup {
+			s.fail(intent, chat.ReasonStageFailed, s.words().failed)
+		} else if !g.canMove() {
 			s.fail(intent, chat.ReasonBadStage, s.words().incomplete)
 		}
-	case failed > 0 && intent.Spent.Revisions >= maxRevisions:
-		s.fail(intent, chat.ReasonStageFailed, s.words().failed)
-	case failed > 0:
-		intent.Spent.Revisions++
-		s.beginRevision(intent, plan.failures())
-		s.dispatch(intent)
-	case slices.ContainsFunc(plan.tasks, unfinished):
-	case plan.count(handoff.Cancelled) > 0:
+	case len(g.failures()) > 0 && spent.Revisions >= maxRevisions:
+		s.fail(intent, chat.ReasonLimit, s.words().failed)
+	case len(g.failures()) > 0:
+		spent.Revisions++
+		s.beginRevision(intent, g.failures(), "")
+		s.again = true
+	case s.confirmTries(g):
+		s.again = true
+	case g.canMove() || g.count(handoff.Cancelled) == 0 && slices.ContainsFunc(g.tasks, unfinished):
+	case g.count(handoff.Cancelled) > 0:
 		s.endIntent(intent, blackboard.IntentCancelled)
 		s.conclude(origin, intent.ID, chat.Cancelled, fmt.Sprintf(s.words().stoppedIntent, intent.Brief.Summary))
+	case !own(intent):
+		s.complete(intent)
 	default:
 		intent.Writer = s.startRun(blackboard.Run{Purpose: brain.Report, IntentID: intent.ID, Origin: origin}).ID
 	}
-}
-
-func (p plan) failures() []string {
-	var problems []string
-	for _, task := range p.tasks {
-		if task.Status == handoff.Failed {
-			problems = append(problems, fmt.Sprintf("Stage %q failed: %q", task.Spec.Key, clip(task.Result.FeedbackText, lineBytes)))
-		}
-	}
-	return problems
 }
 
 func (s *step) fail(intent *blackboard.Intent, reason chat.Reason, format string) {
@@ -66,26 +66,32 @@ func (s *step) fail(intent *blackboard.Intent, reason chat.Reason, format string
 func (s *step) complete(intent *blackboard.Intent) {
 	closing := speech{id: intent.Draft.ReplyID, kind: chat.Final, text: intent.Draft.Reply, payload: chat.Payload{Outcome: chat.Completed}}
 	if closing.text == "" {
-		closing.id, closing.text = "", fmt.Sprintf(s.words().completed, intent.Brief.Summary)+s.plan(intent).list()
+		closing.id, closing.text = "", fmt.Sprintf(s.words().completed, intent.Brief.Summary)+s.graph(intent).list()
 	}
 	s.endIntent(intent, blackboard.IntentCompleted)
-	s.sayAbout(intent, closing)
+	if intent.ParentID == "" { // A child's end is told as its parent's stage.
+		s.sayAbout(intent, closing)
+	}
 }
 
 func (s *step) endIntent(intent *blackboard.Intent, status blackboard.IntentStatus) {
 	s.silence(intent)
+	intent.Status, intent.EndedAt, intent.Draft, s.again = status, s.now, blackboard.Draft{}, true
 	revoked := handoff.Cancelled
 	if status == blackboard.IntentSuperseded {
 		revoked = handoff.Superseded
 	}
-	for _, task := range s.plan(intent).tasks {
+	for _, task := range s.graph(intent).tasks {
 		if unfinished(task) {
 			s.revoke(task, revoked, "")
 		}
+		if openTry(task) && task.Status == handoff.Completed && !stale(task) {
+			task.Trust = blackboard.Invalid // It is about to be cancelled, so an amendment must try again.
+		}
 	}
-	intent.Status, intent.EndedAt, intent.Draft = status, s.now, blackboard.Draft{}
 	s.Memory.Finished = last(with(s.Memory.Finished, intent.ID), listedIntents)
 	s.record(blackboard.RecordIntent, intent.View())
+	s.reportToParent(intent)
 }
 
 // archive moves what the rules no longer need from the working state to the index.
@@ -97,16 +103,18 @@ func (s *step) archive() {
 	}
 	kept := 0
 	for _, intent := range finished {
-		if intent.Stages > 0 {
+		// An intent with no stages, or with none of the user's own, is of no use to a later one.
+		minor := intent.Stages == 0 || !own(intent)
+		if !minor {
 			kept++
 		}
-		if intent.Stages == 0 || kept > recentIntents {
+		if minor || kept > recentIntents {
 			s.archiveIntent(intent)
 		}
 	}
 	retired := map[string]int{}
 	for _, task := range slices.Backward(s.Tasks) {
-		if task.Retired && !task.Leased() {
+		if task.Retired && !inUse(task) {
 			if retired[task.Spec.IntentID]++; retired[task.Spec.IntentID] > keptRetired {
 				s.archiveTasks([]*blackboard.Task{task})
 			}
@@ -114,9 +122,11 @@ func (s *step) archive() {
 	}
 }
 
+func inUse(task *blackboard.Task) bool { return task.Leased() || openTry(task) }
+
 func (s *step) archiveIntent(intent *blackboard.Intent) {
 	tasks := without(s.Tasks, func(task *blackboard.Task) bool { return task.Spec.IntentID != intent.ID })
-	if slices.ContainsFunc(tasks, (*blackboard.Task).Leased) {
+	if slices.ContainsFunc(tasks, inUse) {
 		return
 	}
 	record, brief := *intent, *intent.Brief
@@ -132,6 +142,7 @@ func (s *step) archiveIntent(intent *blackboard.Intent) {
 func (s *step) archiveTasks(tasks []*blackboard.Task) {
 	for _, task := range tasks {
 		s.store(TaskKey(task.ID), task)
+		s.bypass(task.ID, task.Spec.Basis)
 	}
 	s.Tasks = without(s.Tasks, func(task *blackboard.Task) bool { return slices.Contains(tasks, task) })
 }

@@ -45,17 +45,17 @@ func (s *step) takeReport(task *blackboard.Task, report handoff.Report) {
 		return
 	}
 	// Feedback comes at least once, and a failure stands until a success says otherwise.
-	if task.Status == handoff.Failed && report.Outcome != handoff.OutcomeSuccess || task.Ask != nil && sameReport(task.Result, report) {
+	if task.Status == handoff.Failed && report.Outcome != handoff.OutcomeSuccess || (task.Ask != nil || task.Checking) && sameReport(task.Result, report) {
 		return
 	}
+	s.stopChecking(task)
+	task.Refused = report.Outcome == handoff.OutcomeFailed
 	task.Result, task.Ask, task.StartedAt = &report, nil, cmp.Or(task.StartedAt, s.now)
 	switch report.Outcome {
 	case handoff.OutcomeSuccess:
-		s.finish(task, handoff.Completed)
-		s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().stageDone, outcomeLine(task)))
+		s.checkSuccess(task)
 	case handoff.OutcomeFailed:
-		s.finish(task, handoff.Failed)
-		s.sayOfTask(task, chat.Blocker, chat.Payload{Reason: chat.ReasonStageFailed}, fmt.Sprintf(s.words().stageFailed, outcomeLine(task)))
+		s.markFailed(task)
 	case handoff.OutcomeBlocked:
 		task.Resume = true
 		question := cmp.Or(report.FeedbackText, fmt.Sprintf(s.words().blocked, clip(task.Spec.Goal, briefBytes)))
@@ -69,7 +69,8 @@ func (s *step) takeReport(task *blackboard.Task, report handoff.Report) {
 func (s *step) finish(task *blackboard.Task, status handoff.Status) {
 	task.Status, task.EndedAt, task.Progress = status, s.now, nil
 	// A stage that fails under a running revision is news to it, and gets a revision of its own.
-	task.Unconfirmed = false
+	task.Unconfirmed = task.Unconfirmed && status == handoff.Completed && (openTry(task) || stale(task))
+	task.Ask, task.Checking, s.again = nil, false, true
 	s.setOffered(task, false)
 	s.notify(handoff.TaskUpdated, task, handoff.Notice{})
 }
@@ -77,7 +78,9 @@ func (s *step) finish(task *blackboard.Task, status handoff.Status) {
 // takeLateReport keeps a report that can no longer change its task, and tells of any that says work was done.
 func (s *step) takeLateReport(task *blackboard.Task, report handoff.Report) {
 	if task.Status.Revoked() {
-		task.Result = &report
+		task.Result, task.Refused = &report, report.Outcome == handoff.OutcomeFailed
+	} else if report.Outcome == handoff.OutcomeFailed {
+		s.setTrust(task.ID, blackboard.Suspicious)
 	}
 	goal, said := clip(task.Spec.Goal, briefBytes), clip(report.FeedbackText, briefBytes)
 	s.note(string(chat.ReasonLateReport), task, fmt.Sprintf("After it was %s, the stage %q was reported as %s: %s", task.Status, goal, report.Outcome, said))
@@ -92,9 +95,17 @@ func (s *step) takeLateReport(task *blackboard.Task, report handoff.Report) {
 	}
 	s.sayOfTask(task, chat.Blocker, chat.Payload{Reason: chat.ReasonLateReport}, fmt.Sprintf(text, goal, cmp.Or(said, string(report.Outcome))))
 
+	if report.Outcome == handoff.OutcomeSuccess {
+		s.noteConfirmed(task)
+	}
+	if task.Settled == settledVoid { // It has reserved something after all.
+		task.Settled, task.StartedAt = "", cmp.Or(task.StartedAt, s.now)
+	}
+
 	// What has happened need not happen again.
 	next := s.Task(task.SupersededBy)
 	if next != nil && report.Outcome == handoff.OutcomeSuccess && unfinished(next) && !s.started(next) && !next.Spec.Redo &&
+		!stale(task) && task.Spec.Confirm == nil &&
 		(next.Spec.Digest == task.Spec.Digest || next.Spec.Action != "" && sameCall(next.Spec.Stage, task.Spec.Stage)) {
 		s.takeReport(next, report)
 	}

@@ -15,9 +15,10 @@ type Input struct {
 	Seed string `json:"seed,omitempty"`
 	// Node takes the runs and deliveries that the step starts. With none they are left for any node.
 	Node string `json:"node,omitempty"`
-	// Settings is set when they differ from the state's.
-	Settings    *blackboard.Settings `json:"settings,omitempty"`
-	Traceparent string               `json:"traceparent,omitempty"`
+	// Settings and Catalogue are set when they differ from the state's.
+	Catalogue   *blackboard.Catalogue `json:"catalogue,omitempty"`
+	Settings    *blackboard.Settings  `json:"settings,omitempty"`
+	Traceparent string                `json:"traceparent,omitempty"`
 
 	Window   *blackboard.Window  `json:"window,omitempty"`
 	Events   []blackboard.Event  `json:"events,omitzero"`
@@ -88,6 +89,7 @@ type Upkeep struct {
 type Index map[string][]byte
 
 func windowKey(id string) string { return "w/" + id }
+func factKey(id string) string   { return "f/" + id }
 func eventKey(id string) string  { return "e/" + id }
 
 // TaskKey is the index key of a task that has left the working state.

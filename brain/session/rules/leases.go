@@ -78,16 +78,15 @@ func (s *step) claim(claim *Claim) error {
 	}
 	s.recordAttempt(blackboard.RecordAttemptBegan, task, "")
 
-	earlier, _ := s.plan(s.Intent(task.Spec.IntentID)).follows(task)
+	earlier, _ := s.graph(s.Intent(task.Spec.IntentID)).follows(task)
+	given := permission(task, earlier, handoff.Notice{})
 	reply := &handoff.Claim{
 		LeaseID: LeaseOf(task, task.Grant.Number, task.Attempt).ID(s.sessionID), LeaseMS: claim.LeaseMS,
-		Attempt: task.Attempt, Handoff: task.Handoff(s.sessionID), Stage: task.Stage(), Inputs: inputs(earlier),
+		Attempt: task.Attempt, Handoff: task.Handoff(s.sessionID), Stage: task.Stage(),
+		Inputs: given.Inputs, Answer: given.Answer, Approved: given.Approved,
 	}
 	if task.Progress != nil {
 		reply.Progress = *task.Progress
-	}
-	if task.Reply != nil {
-		reply.Answer, reply.Approved = task.Reply.Answer, task.Reply.Approved
 	}
 	s.out.Reply = reply
 	return nil
@@ -187,7 +186,7 @@ func (s *step) expireLease(task *blackboard.Task) {
 	switch {
 	case !unfinished(task):
 	case task.Attempt >= maxAttempts:
-		s.takeReport(task, handoff.Report{Outcome: handoff.OutcomeFailed, FeedbackText: fmt.Sprintf(s.words().neverReported, maxAttempts)})
+		s.failStage(task, fmt.Sprintf(s.words().neverReported, maxAttempts))
 	case task.Spec.Risk == handoff.RiskHigh:
 		s.ask(task, &blackboard.Ask{Approval: true, Text: fmt.Sprintf(s.words().mayHaveHappened, clip(task.Spec.Goal, briefBytes))})
 	}

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
@@ -11,41 +12,52 @@ import (
 	"github.com/taskagent/task-agent/handoff"
 )
 
-// An intent's budget. Calls and tokens bound the rest together, so that the limits do not multiply.
+// An intent's budget. Calls, tokens and time bound the rest together, so that the limits do not multiply.
 const (
 	maxRevisions = 3
 	maxRepairs   = 2
-	maxCalls     = 16
+	maxRetries   = 6
+	maxCalls     = 24
 	maxTokens    = 500_000
+	maxThinking  = 30 * time.Minute
 )
+
+func overBudget(spent blackboard.Budget) bool {
+	return spent.Calls >= maxCalls || spent.Tokens >= maxTokens || spent.ThinkingMS >= maxThinking.Milliseconds()
+}
 
 // writePlan asks the deep brain for whatever the intent's draft lacks.
 func (s *step) writePlan(intent *blackboard.Intent) {
-	draft := &intent.Draft
-	if intent.Spent.Calls >= maxCalls || intent.Spent.Tokens >= maxTokens {
+	draft, spent := &intent.Draft, &topOf(s.State, intent).Spent
+	if overBudget(*spent) {
 		s.giveUp(intent, chat.Payload{Reason: chat.ReasonLimit}, s.words().overBudget)
 		return
 	}
-	mode, problems := brain.Plan, s.plan(intent).problems()
+	mode, problems := brain.Plan, s.graph(intent).problems()
 	switch {
 	case draft.Revising:
 		mode, problems = brain.Revise, slices.Concat(draft.Problems, problems)
+		if len(draft.Problems) == 0 {
+			problems = append(s.graph(intent).failures(), problems...)
+		}
 		draft.Previous = ""
 	case intent.Stages > 0 && draft.Continuations+draft.Repairs+draft.Handovers > 0:
 		mode = brain.Continue
 	}
 	draft.Seen, draft.Wrote = nil, false
-	intent.Spent.Calls++
+	spent.Calls++
 	intent.Writer = s.startRun(blackboard.Run{
 		Purpose: brain.Deep, IntentID: intent.ID, Origin: intent.Brief.Origin, Mode: mode, Problems: problems,
 	}).ID
 }
 
-// beginRevision freezes the unfinished stages until the new plan keeps them.
-func (s *step) beginRevision(intent *blackboard.Intent, problems []string) {
-	for _, task := range s.plan(intent).tasks {
-		task.Retired = task.Status.Revoked()
-		task.Unconfirmed, task.KeptAfter = !task.Status.Final(), ""
+// beginRevision freezes the unfinished stages until the new plan keeps them: all, or with a start those from there on.
+func (s *step) beginRevision(intent *blackboard.Intent, problems []string, start string) {
+	g := s.graph(intent)
+	for _, task := range g.tasks {
+		affected := g.byKey[start] == nil || task.Status == handoff.Failed || g.reaches([]string{task.Spec.Key}, start)
+		task.Retired, task.KeptAfter = task.Status.Revoked(), ""
+		task.Unconfirmed = !task.Retired && (stale(task) || affected && (!task.Status.Final() || openTry(task)))
 	}
 	intent.Version++
 	intent.Open, intent.Broken = true, false
@@ -60,10 +72,10 @@ func (s *step) silence(intent *blackboard.Intent) {
 		if run.Purpose == brain.Think && (!run.Reading.Settled || run.Reading.Relation == brain.Noop) {
 			return false // It still owes the user a ruling or an answer.
 		}
-		return run.IntentID == intent.ID
+		return run.IntentID == intent.ID && run.Purpose != brain.Verify
 	})
 	s.discardHeld(func(held *blackboard.Held) bool { return held.IntentID == intent.ID })
-	intent.Writer = ""
+	intent.Writer, intent.Reviewing = "", false
 }
 
 // applyToPlan takes a piece of output that no hold keeps back.
@@ -88,7 +100,7 @@ func (s *step) applyToPlan(piece *blackboard.Held) {
 func (s *step) takeFirstStage(intent *blackboard.Intent, piece *blackboard.Held) {
 	stage, err := brain.ParseStage(piece.Chunk.Body)
 	if piece.Purpose != brain.Think || piece.Chunk.Tag != tags.StageTask || err != nil ||
-		stage.Risk == handoff.RiskHigh || !intent.Open || intent.Version > 1 || intent.Stages > 0 || intent.Draft.Summarized {
+		!s.obvious(stage) || !intent.Open || intent.Version > 1 || intent.Stages > 0 || intent.Draft.Summarized {
 		s.discard(piece)
 		return
 	}
@@ -99,6 +111,12 @@ func (s *step) takeFirstStage(intent *blackboard.Intent, piece *blackboard.Held)
 	if intent.Live() && !intent.Broken {
 		s.writePlan(intent)
 	}
+}
+
+// obvious reports whether a stage is plain and safe enough for the fast brain to issue.
+func (s *step) obvious(stage brain.Stage) bool {
+	stage, err := s.gates().Pass(stage)
+	return err == nil && stage.Risk != handoff.RiskHigh && len(stage.After) == 0 && stage.Confirm == nil && !stage.Expand
 }
 
 func (s *step) takePlanTag(intent *blackboard.Intent, piece *blackboard.Held) {
@@ -124,14 +142,15 @@ func (s *step) takePlanTag(intent *blackboard.Intent, piece *blackboard.Held) {
 		}
 	case tags.FinalSummary:
 		s.record(blackboard.RecordSummary, text)
-		kind, payload := s.plan(intent).summaryVoice()
+		kind, payload := s.graph(intent).summaryVoice()
 		intent.Draft.Wrote = intent.Draft.Wrote || body != ""
 		if kind != "" && body != "" {
 			intent.Draft.Summarized = true
 			s.sayAbout(intent, speech{id: piece.MessageID, kind: kind, text: body, payload: payload})
 		}
 	default:
-		s.discard(piece)
+		s.takePart(intent, piece.Chunk)
+		s.dispatch(intent)
 	}
 }
 
@@ -146,7 +165,6 @@ func (s *step) flushReply(intent *blackboard.Intent) {
 func (s *step) writerEnded(intent *blackboard.Intent, piece *blackboard.Held) {
 	draft, end := &intent.Draft, piece.End
 	intent.Writer = ""
-	intent.Spent.Tokens += end.Call.InputTokens + end.Call.OutputTokens
 	fault := end.Fault
 	if fault == nil && !draft.Wrote {
 		fault = &brain.Fault{Cause: brain.CauseEmpty}
@@ -154,13 +172,17 @@ func (s *step) writerEnded(intent *blackboard.Intent, piece *blackboard.Held) {
 	switch {
 	case piece.Purpose == brain.Report:
 		s.complete(intent)
+	case piece.Purpose == brain.Diagnose:
+		s.diagnoseEnded(intent, piece)
+	case piece.Purpose == brain.Review:
+		s.reviewEnded(intent, piece)
 	case piece.Purpose == brain.Think && draft.Reply != "" && end.Fault == nil && !end.HandedOver:
 		s.sayAbout(intent, speech{id: draft.ReplyID, kind: chat.Final, text: draft.Reply, payload: chat.Payload{Outcome: chat.Answered}})
 		s.endIntent(intent, blackboard.IntentCompleted)
 	case end.HandedOver:
 		s.flushReply(intent)
 		draft.Handovers++
-		intent.Spent.Calls = max(intent.Spent.Calls-1, 0)
+		topOf(s.State, intent).Spent.Calls--
 		s.writePlan(intent)
 	case fault == nil:
 		s.closePlan(intent)
@@ -176,13 +198,13 @@ func (s *step) writerEnded(intent *blackboard.Intent, piece *blackboard.Held) {
 // closePlan follows a run that ended well.
 func (s *step) closePlan(intent *blackboard.Intent) {
 	draft := &intent.Draft
-	abandoned := s.plan(intent).abandoned()
+	abandoned := s.graph(intent).abandoned()
 	if draft.Revising {
 		draft.Revising = false
 		s.dropUnconfirmed(intent)
 	}
-	plan := s.plan(intent)
-	if problems := plan.problems(); len(problems) > 0 {
+	g := s.graph(intent)
+	if problems := g.problems(); len(problems) > 0 {
 		if draft.Repairs >= maxRepairs {
 			s.giveUp(intent, chat.Payload{Reason: chat.ReasonBadStage}, s.words().badStage)
 			return
@@ -200,16 +222,19 @@ func (s *step) closePlan(intent *blackboard.Intent) {
 			s.sayFailure(intent.Brief.Origin, intent.ID, chat.Payload{Reason: chat.ReasonStageFailed}, fmt.Sprintf(s.words().failed, intent.Brief.Summary))
 		}
 		s.endIntent(intent, blackboard.IntentFailed)
-	case len(plan.tasks) == 0:
+	case len(g.tasks) == 0:
 		if !summarized {
 			s.conclude(intent.Brief.Origin, intent.ID, chat.Answered, s.words().nothingToDo)
 		}
 		s.endIntent(intent, blackboard.IntentCompleted)
 	default:
 		if !summarized {
-			s.conclude(intent.Brief.Origin, intent.ID, chat.Planned, s.words().planned+plan.list())
+			s.conclude(intent.Brief.Origin, intent.ID, chat.Planned, s.words().planned+g.list())
 		}
 		s.record(blackboard.RecordIntent, intent.View())
+		if s.wantsReview(g) {
+			s.review(intent)
+		}
 	}
 }
 
@@ -218,7 +243,7 @@ func (s *step) giveUp(intent *blackboard.Intent, payload chat.Payload, text stri
 	s.silence(intent)
 	intent.Broken = true
 	s.sayFailure(intent.Brief.Origin, intent.ID, payload, text)
-	if !s.plan(intent).canMove() {
+	if !s.graph(intent).canMove() {
 		s.endIntent(intent, blackboard.IntentFailed)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/taskagent/task-agent/brain"
 )
 
+const promptFacts = 24
+
 // Request returns what a run's brain is told.
 func Request(sessionID string, state *blackboard.State, run *blackboard.Run) *brain.Request {
 	request := &brain.Request{
@@ -30,6 +32,20 @@ func Request(sessionID string, state *blackboard.State, run *blackboard.Run) *br
 		if subject {
 			request.Subject, request.Window = &request.Intents[i], last(intent.Brief.Request, intent.Brief.Latest)
 		}
+	}
+	facts := last(without(factsOf(state), func(fact blackboard.Fact) bool {
+		return fact.Source == blackboard.SourceTask && fact.Trust == blackboard.Available // The stages show these.
+	}), promptFacts)
+	if task := state.Task(run.TaskID); task != nil {
+		focus := describeStage(task, blackboard.MaxTextBytes/4)
+		request.Focus, facts = &focus, chain(state, task)
+	}
+	for _, fact := range facts[:min(len(facts), promptFacts)] {
+		name := fact.Key
+		if owner := state.Intent(fact.IntentID); fact.IntentID != run.IntentID && owner != nil {
+			name = owner.Ref() + "." + name
+		}
+		request.Facts = append(request.Facts, brain.Fact{Name: name, Text: fact.Text, Source: fact.Source, Trust: string(fact.Trust)})
 	}
 	request.Talk = without(lines(state.Talk), func(line brain.Line) bool {
 		return line.ID != "" && slices.ContainsFunc(request.Window, func(other brain.Line) bool { return other.ID == line.ID })
@@ -58,21 +74,35 @@ func describe(state *blackboard.State, intent *blackboard.Intent, subject bool) 
 			view.Request = append(view.Request, clipLine(line))
 		}
 	}
-	for _, task := range planOf(state, intent).inOrder() {
-		if task.Status.Revoked() {
-			continue
+	for _, constraint := range constraintsOf(state, intent) {
+		view.Constraints = append(view.Constraints, brain.Constraint{Ref: constraint.Ref, Text: constraint.Text, Hard: constraint.Hard})
+	}
+	if subject && intent.Plan != nil {
+		parts := *intent.Plan
+		parts.Context.Constraints, parts.Reviews, parts.Decisions, parts.FailedPaths = nil, nil, nil, nil
+		view.Parts = string(encode(parts))
+		for _, path := range last(intent.Plan.FailedPaths, keptAmendments) {
+			view.FailedPaths = append(view.FailedPaths, path.Goal)
 		}
-		stage := brain.IssuedStage{Stage: task.Spec.Stage, Status: task.Status}
-		stage.After = task.Stage().After
-		if task.Result != nil {
-			stage.Result, stage.Output = clip(task.Result.FeedbackText, limit), clip(string(task.Result.Output), limit)
+	}
+	for _, task := range graphOf(state, intent).inOrder() {
+		if !task.Status.Revoked() {
+			view.Stages = append(view.Stages, describeStage(task, limit))
 		}
-		if task.Ask != nil && !task.Ask.Approval {
-			stage.Question = clip(task.Ask.Text, limit)
-		}
-		view.Stages = append(view.Stages, stage)
 	}
 	return view
+}
+
+func describeStage(task *blackboard.Task, limit int) brain.IssuedStage {
+	stage := brain.IssuedStage{Stage: task.Spec.Stage, Status: task.Status}
+	stage.After = task.Stage().After
+	if task.Result != nil {
+		stage.Result, stage.Output = clip(task.Result.FeedbackText, limit), clip(string(task.Result.Output), limit)
+	}
+	if task.Ask != nil && !task.Ask.Approval {
+		stage.Question = clip(task.Ask.Text, limit)
+	}
+	return stage
 }
 
 // zone returns a profile's time zone, which was checked when the profile was set.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/brain/tags"
 	"github.com/taskagent/task-agent/chat"
 )
 
@@ -19,6 +20,7 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 	run.IntentID, run.Reading.Relation, run.Reading.Replied = "", ruling.Relation, false
 	target := s.target(ruling.Target)
 	s.answerFromChat(run, ruling, target)
+	s.takeUserCorrections(run, ruling, target)
 	switch ruling.Relation {
 	case brain.Noop:
 		if target != nil && target.Live() {
@@ -33,10 +35,23 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 	default:
 		s.openIntent(run, ruling, nil)
 	}
+	if intent := s.Intent(run.IntentID); intent != nil && intent.Live() && ruling.Relation != brain.Noop {
+		for _, quote := range last(ruling.Constraints, maxConstraints) {
+			s.takePart(intent, blackboard.Chunk{Tag: tags.Constraint, Body: string(encode(brain.Citation{Quote: quote}))})
+		}
+	}
 	s.record(blackboard.RecordRuling, blackboard.RulingRecord{Ruling: ruling, WindowID: run.Origin.WindowID, IntentID: run.IntentID})
 }
 
+// named returns the user's intent that a ruling means, which for a child intent is the one at its top.
 func (s *step) named(name string) *blackboard.Intent {
+	if intent := s.referred(name); intent != nil && own(topOf(s.State, intent)) {
+		return topOf(s.State, intent)
+	}
+	return nil
+}
+
+func (s *step) referred(name string) *blackboard.Intent {
 	for _, intent := range s.Intents {
 		if name == intent.ID || name == intent.Ref() {
 			return intent
@@ -56,8 +71,9 @@ func (s *step) target(name string) *blackboard.Intent {
 	return nil
 }
 
+// liveIntents lists those that the user opened.
 func (s *step) liveIntents() []*blackboard.Intent {
-	return without(s.Intents, func(intent *blackboard.Intent) bool { return !intent.Live() })
+	return without(s.Intents, func(intent *blackboard.Intent) bool { return !intent.Live() || !own(intent) })
 }
 
 // roomForIntent tells the user if there is none, and then silences the rest of the ruling.
@@ -71,25 +87,33 @@ func (s *step) roomForIntent(run *blackboard.Run) bool {
 	return false
 }
 
+func (s *step) newIntent(brief *blackboard.Brief) *blackboard.Intent {
+	s.Counters.Intents++
+	id := s.newID("intent", s.Counters.Intents)
+	intent := &blackboard.Intent{
+		ID: id, RootID: id, Number: s.Counters.Intents, Status: blackboard.IntentActive,
+		Brief: brief, CreatedAt: s.now, Open: true, Version: 1,
+	}
+	s.Intents = with(s.Intents, intent)
+	return intent
+}
+
 func (s *step) openIntent(run *blackboard.Run, ruling brain.Ruling, replaced *blackboard.Intent) {
 	replacing := replaced != nil && replaced.Live()
 	if !replacing && !s.roomForIntent(run) {
 		return
 	}
-	s.Counters.Intents++
-	intent := &blackboard.Intent{
-		ID: s.newID("intent", s.Counters.Intents), Number: s.Counters.Intents, Status: blackboard.IntentActive,
-		Brief: s.brief(run, ruling, nil), CreatedAt: s.now, Open: true, Version: 1,
-	}
-	intent.RootID = intent.ID
+	intent := s.newIntent(s.brief(run, ruling, nil))
 	if replaced != nil {
 		intent.RootID = replaced.RootID
+		if constraints := constraintsOf(s.State, replaced); len(constraints) > 0 {
+			edit(intent).Context.Constraints = constraints // A ruling is a model's, and cannot drop them.
+		}
 	}
 	if replacing {
 		replaced.SupersededBy = intent.ID
 		s.endIntent(replaced, blackboard.IntentSuperseded)
 	}
-	s.Intents = with(s.Intents, intent)
 	s.record(blackboard.RecordIntent, intent.View())
 	if ruling.Deep {
 		s.writePlan(intent)
@@ -101,8 +125,8 @@ func (s *step) openIntent(run *blackboard.Run, ruling brain.Ruling, replaced *bl
 
 // amend takes a finished intent up again rather than opening another, so that its completed stages stay done.
 func (s *step) amend(run *blackboard.Run, ruling brain.Ruling, intent *blackboard.Intent) {
-	if intent == nil && len(s.Intents) > 0 {
-		if newest := s.Intents[len(s.Intents)-1]; newest.Status == blackboard.IntentCompleted || newest.Status == blackboard.IntentFailed {
+	if users := without(s.Intents, func(other *blackboard.Intent) bool { return !own(other) }); intent == nil && len(users) > 0 {
+		if newest := users[len(users)-1]; newest.Status == blackboard.IntentCompleted || newest.Status == blackboard.IntentFailed {
 			intent = newest
 		}
 	}
@@ -120,7 +144,7 @@ func (s *step) amend(run *blackboard.Run, ruling brain.Ruling, intent *blackboar
 	}
 	s.silence(intent)
 	intent.Brief, intent.Spent = s.brief(run, ruling, intent.Brief), blackboard.Budget{}
-	s.beginRevision(intent, nil)
+	s.beginRevision(intent, nil, "")
 	run.IntentID = intent.ID
 }
 
@@ -170,7 +194,7 @@ func (s *step) cancelRuled(run *blackboard.Run, name string) {
 
 // cancelAll is the stop button: it needs no model, so it works when nothing else does.
 func (s *step) cancelAll() error {
-	busy := func(run *blackboard.Run) bool { return run.Purpose != brain.Summarize }
+	busy := func(run *blackboard.Run) bool { return run.Purpose == brain.Acknowledge || run.Purpose == brain.Think }
 	live := s.liveIntents()
 	unanswered := s.OnHold() || slices.ContainsFunc(s.Runs, busy)
 	if len(live) == 0 && !unanswered && len(s.Unread) == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/brain/tags"
 )
 
 // JobLease is how long the others wait for a silent node before they take over its runs and deliveries.
@@ -87,7 +88,9 @@ func (s *step) takeOutput(output *Output) error {
 }
 
 // maxChunks bounds what a model that loops can make a session store.
-func maxChunks(settings blackboard.Settings) int { return 4*settings.Stages + 64 }
+func maxChunks(settings blackboard.Settings) int { return 8*settings.Stages + 64 }
+
+var judgementTags = map[brain.Purpose]string{brain.Verify: tags.Verdict, brain.Diagnose: tags.Diagnosis, brain.Review: tags.Review}
 
 func (s *step) takeChunk(run *blackboard.Run, chunk blackboard.Chunk) {
 	piece := blackboard.Held{
@@ -100,6 +103,10 @@ func (s *step) takeChunk(run *blackboard.Run, chunk blackboard.Chunk) {
 		s.takeThought(run, piece)
 	case brain.Summarize:
 		s.takeSummary(run, chunk.Body)
+	case brain.Verify, brain.Diagnose, brain.Review:
+		if chunk.Tag == judgementTags[run.Purpose] {
+			run.Judgement = chunk.Body
+		}
 	default:
 		s.holdOrApply(piece)
 	}
@@ -115,12 +122,22 @@ func (s *step) endRun(run *blackboard.Run, end *blackboard.End) {
 		s.record(blackboard.RecordError, blackboard.TextRecord{IntentID: run.IntentID, Kind: result, Text: end.Fault.Detail})
 	}
 	s.removeRun(run, end, result)
+	if intent := s.Intent(run.IntentID); intent != nil {
+		spent := &topOf(s.State, intent).Spent
+		spent.Tokens += end.Call.InputTokens + end.Call.OutputTokens
+		spent.ThinkingMS += int64(s.now - run.StartedAt)
+	}
 	switch run.Purpose {
 	case brain.Acknowledge, brain.Summarize:
+	case brain.Verify:
+		s.verifyEnded(run, end)
 	case brain.Think:
 		s.thinkEnded(run, end)
 	default:
-		s.holdOrApply(blackboard.Held{RunID: run.ID, Purpose: run.Purpose, IntentID: run.IntentID, End: end})
+		s.holdOrApply(blackboard.Held{
+			RunID: run.ID, Purpose: run.Purpose, IntentID: run.IntentID, TaskID: run.TaskID,
+			Chunk: blackboard.Chunk{Body: run.Judgement}, End: end,
+		})
 	}
 }
 

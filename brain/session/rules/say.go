@@ -27,6 +27,9 @@ func (s *step) say(what speech) {
 	if what.id == "" {
 		what.id = s.newID("chat", s.Counters.Frames+1)
 	}
+	if intent := s.Intent(what.intentID); intent != nil && intent.ParentID != "" {
+		what.kind, what.payload.Outcome = childKind(what.kind), ""
+	}
 	if what.payload.Outcome != "" {
 		s.dropAcknowledgement(what.origin)
 	}
@@ -44,6 +47,14 @@ func (s *step) say(what speech) {
 	if what.kind != chat.Acknowledgement && what.kind != chat.StageResult {
 		s.remember(brain.Line{Role: brain.RoleAssistant, Text: what.text})
 	}
+}
+
+// childKind keeps a child intent from seeming to end the user's request.
+func childKind(kind chat.Kind) chat.Kind {
+	if kind == chat.Final {
+		return chat.Progress
+	}
+	return kind
 }
 
 func (s *step) emit(frame *chat.Frame) {
@@ -87,8 +98,8 @@ func faultPayload(fault *brain.Fault) chat.Payload {
 func (s *step) statusLine() string {
 	lines := []string{s.words().noted}
 	for _, intent := range s.liveIntents() {
-		plan := s.plan(intent)
-		lines = append(lines, fmt.Sprintf(s.words().status, intent.Brief.Summary, plan.count(handoff.Completed), len(plan.tasks)))
+		g := s.graph(intent)
+		lines = append(lines, fmt.Sprintf(s.words().status, intent.Brief.Summary, g.count(handoff.Completed), len(g.tasks)))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -107,7 +118,10 @@ func Voice(state *blackboard.State, run *blackboard.Run, tag string) chat.Kind {
 	case run.Purpose == brain.Report && tag == tags.Text:
 		return chat.Final
 	case run.Purpose == brain.Deep && tag == tags.FinalSummary:
-		kind, _ := planOf(state, intent).summaryVoice()
+		kind, _ := graphOf(state, intent).summaryVoice()
+		if intent.ParentID != "" {
+			return childKind(kind)
+		}
 		return kind
 	}
 	return ""

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/plan"
 )
 
 func (s *step) takeStage(intent *blackboard.Intent, piece *blackboard.Held) {
@@ -21,9 +23,6 @@ func (s *step) takeStage(intent *blackboard.Intent, piece *blackboard.Held) {
 		source = handoff.FastBrain
 	}
 	stage, err := brain.ParseStage(piece.Chunk.Body)
-	if err == nil {
-		err = checkShape(stage)
-	}
 	if err != nil {
 		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: err.Error()})
 		return
@@ -31,55 +30,64 @@ func (s *step) takeStage(intent *blackboard.Intent, piece *blackboard.Held) {
 	s.propose(intent, stage, source)
 }
 
-func checkShape(stage brain.Stage) error {
-	if err := blackboard.CheckName("key", stage.Key, false); err != nil {
-		return err
+// gate returns the spec of a stage that may be issued.
+func (s *step) gate(intent *blackboard.Intent, stage brain.Stage) (*blackboard.Spec, error) {
+	stage, err := s.gates().Pass(stage)
+	if err != nil {
+		return nil, err
 	}
-	if err := blackboard.CheckName("action", stage.Action, false); err != nil {
-		return err
+	if stage.Expand && intent.Depth >= maxDepth {
+		return nil, errors.New("stages this deep cannot be expanded; write its steps")
 	}
-	return blackboard.CheckText("goal", stage.Goal, true)
+	return &blackboard.Spec{Stage: stage, Chained: stage.After == nil, Digest: digestOf(stage)}, nil
 }
 
 // propose decides what a well-formed stage is: the same as one issued, a change to it, or new.
 func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source handoff.Source) {
-	draft, plan := &intent.Draft, s.plan(intent)
+	draft, g := &intent.Draft, s.graph(intent)
+	spec, err := s.gate(intent, stage)
+	if err != nil {
+		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: err.Error()})
+		return
+	}
 	if stage.Key == "" {
 		stage.Key = deriveKey(stage.Goal, draft.Seen)
 	}
-	spec := &blackboard.Spec{Stage: stage, Source: source, Chained: stage.After == nil, Digest: digestOf(stage)}
-	old := plan.byKey[stage.Key]
-	if slices.Contains(draft.Seen, stage.Key) && plan.gap(stage.Key) < 0 {
+	spec.Key, spec.Source = stage.Key, source
+	old := g.byKey[stage.Key]
+	if slices.Contains(draft.Seen, stage.Key) && g.gap(stage.Key) < 0 {
 		if old == nil || old.Spec.Digest != spec.Digest {
 			s.refuse(intent, blackboard.Gap{Reason: fmt.Sprintf("two stages have the key %q; this one was %q", stage.Key, clip(stage.Goal, briefBytes))})
 		}
 		return
 	}
-	gap := plan.gapFor(stage.Key)
+	gap := g.gapFor(stage.Key)
 	if spec.Chained {
 		spec.After = nonEmpty(draft.Previous)
 		if gap != nil {
 			spec.After = nonEmpty(gap.Previous)
 		}
 	}
+	spec.After = withBound(spec.After, stage.Args)
 	twin := s.twin(intent, stage)
 
 	// Outside a revision, only a stage that was refused or that follows an unknown key can still change.
-	if issued := firstTask(old, twin); issued != nil && !draft.Revising && plan.gap(stage.Key) < 0 {
-		if _, known := plan.follows(issued); known || issued.Announced || spec.Chained {
+	if issued := firstTask(old, twin); issued != nil && !draft.Revising && g.gap(stage.Key) < 0 {
+		if _, known := g.follows(issued); known || issued.Announced || spec.Chained {
 			draft.Seen = with(draft.Seen, stage.Key)
-			s.renameKey(plan, stage.Key, issued.Spec.Key)
+			s.renameKey(g, stage.Key, issued.Spec.Key)
 			return
 		}
 	}
 
-	same := old != nil && old.Spec.Digest == spec.Digest
+	same := old != nil && old.Spec.Digest == spec.Digest && !stale(old)
+	done := old != nil && old.Status == handoff.Completed
 	switch {
-	case plan.reaches(spec.After, stage.Key) && !draft.Revising || slices.Contains(spec.After, stage.Key):
+	case g.reaches(spec.After, stage.Key) && !draft.Revising || slices.Contains(spec.After, stage.Key):
 		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: "it follows itself through \"after\""})
-	case same && old.Status == handoff.Completed && (!stage.Redo || old.Spec.Redo), same && unfinished(old):
+	case same && done && (!stage.Redo || old.Spec.Redo), same && unfinished(old):
 		s.keep(intent, old, spec.After)
-	case old != nil && old.Status == handoff.Completed && !stage.Redo:
+	case done && !stage.Redo && !stale(old) && !openTry(old):
 		s.refuse(intent, blackboard.Gap{Key: stage.Key, Reason: "a completed stage has this key; <keep> it, or add \"redo\": true to do it again"})
 	case twin != nil && twin.Status == handoff.Completed && !stage.Redo:
 		s.refuse(intent, blackboard.Gap{
@@ -90,8 +98,19 @@ func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source hand
 		if twin != nil && !twin.Unconfirmed {
 			twin = nil
 		}
+		spec.Redo = spec.Redo || done
 		s.issue(intent, spec, firstTask(old, twin), gap)
 	}
+}
+
+// withBound makes a stage follow each stage whose result its args bind.
+func withBound(after []string, args []byte) []string {
+	for _, key := range plan.BoundStages(args) {
+		if !slices.Contains(after, key) {
+			after = with(after, key)
+		}
+	}
+	return after
 }
 
 func firstTask(a, b *blackboard.Task) *blackboard.Task {
@@ -107,12 +126,13 @@ func (s *step) twin(intent *blackboard.Intent, stage brain.Stage) *blackboard.Ta
 	var twin *blackboard.Task
 	for _, task := range s.Tasks {
 		spec := task.Spec
-		if stage.Action == "" || spec.IntentID != intent.ID || !sameCall(spec.Stage, stage) || task.Status.Revoked() {
+		if stage.Action == "" || spec.IntentID != intent.ID || !sameCall(written(task), stage) || task.Status.Revoked() ||
+			stale(task) || task.Settled == handoff.PhaseCancel {
 			continue
 		}
-		written := spec.Version == intent.Version && slices.Contains(intent.Draft.Seen, spec.Key)
+		sameRun := spec.Version == intent.Version && slices.Contains(intent.Draft.Seen, spec.Key)
 		switch {
-		case written || spec.Key == stage.Key && !task.Retired:
+		case sameRun || spec.Key == stage.Key && !task.Retired:
 		case task.Status == handoff.Completed:
 			return task
 		default:
@@ -127,7 +147,8 @@ func sameCall(a, b brain.Stage) bool { return a.Action == b.Action && bytes.Equa
 // digestOf covers what an agent would do differently, and leaves out order, labels and priority.
 func digestOf(stage brain.Stage) string {
 	return digest(stage.Goal, stage.Action, string(stage.Args), stage.ContextSummary, string(stage.Checkpoint),
-		strings.Join(stage.Constraints, "\x01"), strings.Join(stage.CompletionCriteria, "\x01"), strconv.FormatBool(stage.Risk == handoff.RiskHigh))
+		strings.Join(stage.Constraints, "\x01"), strings.Join(stage.CompletionCriteria, "\x01"),
+		string(encode([]any{stage.Risk == handoff.RiskHigh, stage.Expand, stage.Confirm, stage.Cancel})))
 }
 
 // deriveKey makes a key that a later run will derive again from the same goal.
@@ -152,41 +173,76 @@ func nonEmpty(key string) []string {
 	return []string{key}
 }
 
-// issue gives a stage a task. It takes the place of old, if there is one, and fills gap, if there is one.
+// issue gives a model's stage a task. It takes the place of old, if there is one, and fills gap, if there is one.
 func (s *step) issue(intent *blackboard.Intent, spec *blackboard.Spec, old *blackboard.Task, gap *blackboard.Gap) {
-	plan := s.plan(intent)
-	if old == nil && gap == nil && !s.roomForStage(plan) {
+	refusal, question := s.retread(intent, spec.Stage)
+	var err error
+	if spec.Basis, err = s.basis(intent, spec.Uses); err != nil {
+		refusal = err.Error()
+	}
+	if refusal != "" {
+		s.refuse(intent, blackboard.Gap{Key: spec.Key, Reason: refusal})
 		return
 	}
+	index := 0
 	if gap != nil {
-		spec.Index = gap.Index
-	} else {
+		index = gap.Index
+	} else if old == nil && !s.roomForStage(s.graph(intent)) {
+		return
+	}
+	task := s.addTask(intent, spec, old, index)
+	task.KeptAfter = intent.Draft.Previous
+	intent.Draft.Work++
+	s.place(intent, spec.Key, gap)
+	if question != "" {
+		s.ask(task, &blackboard.Ask{Text: question})
+	}
+}
+
+// addTask makes a draft of a spec that has passed the gates. An index of 0 takes the intent's next.
+func (s *step) addTask(intent *blackboard.Intent, spec *blackboard.Spec, old *blackboard.Task, index int) *blackboard.Task {
+	if spec.Index = index; index == 0 {
 		intent.Stages++
 		spec.Index = intent.Stages
 	}
 	s.Counters.Tasks++
 	spec.IntentID, spec.RootID, spec.Origin, spec.Version = intent.ID, intent.RootID, intent.Brief.Origin, intent.Version
-	spec.HandoffID, spec.CreatedAt = s.newID("handoff", s.Counters.Tasks), s.now
+	spec.HandoffID, spec.ParentID, spec.CreatedAt = s.newID("handoff", s.Counters.Tasks), "", s.now
+	spec.Unbound, spec.Validators = !intent.Cleanup && len(plan.BoundStages(spec.Args)) > 0, nil
+	if spec.Unbound {
+		spec.After = withBound(spec.After, spec.Args)
+	}
+	if action := s.Setup.Catalogue.Action(spec.Action); action != nil {
+		spec.Validators = action.Validators
+	}
 	task := &blackboard.Task{ID: s.newID("task", s.Counters.Tasks), Spec: spec, Status: handoff.Draft}
 	if old != nil {
-		old.Retired = true
+		old.Retired, old.Unconfirmed = true, false
 		s.revoke(old, handoff.Superseded, task.ID)
-		s.renameKey(plan, old.Spec.Key, spec.Key)
+		if old.Spec.Key != spec.Key {
+			s.renameKey(s.graph(intent), old.Spec.Key, spec.Key)
+		}
 	}
-	s.Tasks = with(s.Tasks, task)
-	intent.Draft.Work++
-	s.place(intent, spec.Key, gap)
+	s.Tasks = append(s.Tasks, task)
+	return task
 }
 
-func (s *step) roomForStage(plan plan) bool {
-	limit, size := s.Setup.Settings.Stages, len(plan.intent.Draft.Gaps)
-	for _, task := range plan.tasks {
+// respec returns a copy of a task's spec to change, which the task then has.
+func respec(task *blackboard.Task) *blackboard.Spec {
+	spec := *task.Spec
+	task.Spec = &spec
+	return &spec
+}
+
+func (s *step) roomForStage(g graph) bool {
+	limit, size := s.Setup.Settings.Stages, len(g.intent.Draft.Gaps)
+	for _, task := range g.tasks {
 		if !task.Unconfirmed {
 			size++
 		}
 	}
 	if size >= limit {
-		s.giveUp(plan.intent, chat.Payload{Reason: chat.ReasonLimit}, fmt.Sprintf(s.words().tooManyStages, limit))
+		s.giveUp(g.intent, chat.Payload{Reason: chat.ReasonLimit}, fmt.Sprintf(s.words().tooManyStages, limit))
 	}
 	return size < limit
 }
@@ -200,17 +256,17 @@ func (s *step) place(intent *blackboard.Intent, key string, gap *blackboard.Gap)
 	}
 	if gap != nil {
 		draft.Gaps = without(draft.Gaps, func(other blackboard.Gap) bool { return other.Key == gap.Key })
-		s.renameKey(s.plan(intent), gap.Key, key)
+		s.renameKey(s.graph(intent), gap.Key, key)
 	}
-	s.untangle(s.plan(intent), key)
+	s.untangle(s.graph(intent), key)
 }
 
 // renameKey makes all that follows one key follow another.
-func (s *step) renameKey(plan plan, from, to string) {
+func (s *step) renameKey(g graph, from, to string) {
 	if from == to {
 		return
 	}
-	draft := &plan.intent.Draft
+	draft := &g.intent.Draft
 	if draft.Previous == from {
 		draft.Previous = to
 	}
@@ -220,7 +276,7 @@ func (s *step) renameKey(plan plan, from, to string) {
 			draft.Gaps[i].Previous = to
 		}
 	}
-	for _, task := range plan.tasks {
+	for _, task := range g.tasks {
 		if slices.Contains(task.Spec.After, from) {
 			setAfter(task, with(without(task.Spec.After, is(from)), to))
 		}
@@ -228,13 +284,13 @@ func (s *step) renameKey(plan plan, from, to string) {
 }
 
 // untangle breaks any cycle through key. A revision may turn an order around, and its latest word counts.
-func (s *step) untangle(plan plan, key string) {
-	task := plan.byKey[key]
-	if task == nil || !plan.reaches(task.Spec.After, key) {
+func (s *step) untangle(g graph, key string) {
+	task := g.byKey[key]
+	if task == nil || !g.reaches(task.Spec.After, key) {
 		return
 	}
-	for _, other := range plan.tasks {
-		if slices.Contains(other.Spec.After, key) && plan.reaches(task.Spec.After, other.Spec.Key) {
+	for _, other := range g.tasks {
+		if slices.Contains(other.Spec.After, key) && g.reaches(task.Spec.After, other.Spec.Key) {
 			setAfter(other, without(other.Spec.After, is(key)))
 		}
 	}
@@ -245,20 +301,18 @@ func is(key string) func(string) bool { return func(other string) bool { return 
 func setAfter(task *blackboard.Task, after []string) {
 	after = slices.Compact(slices.Sorted(slices.Values(without(after, is(task.Spec.Key)))))
 	if !slices.Equal(after, task.Spec.After) {
-		spec := *task.Spec
-		spec.After = after
-		task.Spec = &spec
+		respec(task).After = after
 	}
 }
 
 // gapFor returns the gap that a stage with this key fills, or nil. When a run has only gaps to fill, a new key
 // fills the first whose own key was unreadable.
-func (p plan) gapFor(key string) *blackboard.Gap {
-	draft := p.intent.Draft
-	at := p.gap(key)
+func (g graph) gapFor(key string) *blackboard.Gap {
+	draft := g.intent.Draft
+	at := g.gap(key)
 	if at < 0 && draft.Repairing {
 		at = slices.IndexFunc(draft.Gaps, func(gap blackboard.Gap) bool {
-			return gap.Twin == key || gap.Unnamed && p.byKey[key] == nil && !slices.Contains(draft.Seen, gap.Key)
+			return gap.Twin == key || gap.Unnamed && g.byKey[key] == nil && !slices.Contains(draft.Seen, gap.Key)
 		})
 	}
 	if at < 0 {
@@ -270,26 +324,26 @@ func (p plan) gapFor(key string) *blackboard.Gap {
 
 // refuse leaves a gap where a stage could not be taken. It goes back to the model when the run ends.
 func (s *step) refuse(intent *blackboard.Intent, gap blackboard.Gap) {
-	draft, plan := &intent.Draft, s.plan(intent)
+	draft, g := &intent.Draft, s.graph(intent)
 	gap.Reason = clip(gap.Reason, lineBytes)
 	s.record(blackboard.RecordRefused, blackboard.TextRecord{IntentID: intent.ID, Kind: gap.Key, Text: gap.Reason})
-	taken := plan.byKey[gap.Key]
-	if blackboard.CheckName("", gap.Key, true) != nil || slices.Contains(draft.Seen, gap.Key) && plan.gap(gap.Key) < 0 {
+	taken := g.byKey[gap.Key]
+	if blackboard.CheckName("", gap.Key, true) != nil || slices.Contains(draft.Seen, gap.Key) && g.gap(gap.Key) < 0 {
 		gap.Key = ""
-	} else if taken != nil && taken.Announced && !draft.Revising && plan.gap(gap.Key) < 0 {
+	} else if taken != nil && taken.Announced && !draft.Revising && g.gap(gap.Key) < 0 {
 		return // A botched repeat of a stage that stands.
 	}
-	if open := plan.gapFor(gap.Key); open != nil {
+	if open := g.gapFor(gap.Key); open != nil {
 		open.Reason, open.Twin = gap.Reason, gap.Twin
 		draft.Gaps = slices.Clone(draft.Gaps)
-		draft.Gaps[plan.gap(open.Key)] = *open
+		draft.Gaps[g.gap(open.Key)] = *open
 		draft.Seen = with(draft.Seen, open.Key)
 		if draft.Revising {
 			draft.Previous = open.Key
 		}
 		return
 	}
-	if !s.roomForStage(plan) {
+	if !s.roomForStage(g) {
 		return
 	}
 	intent.Stages++

@@ -45,6 +45,8 @@ type step struct {
 	out       *Result
 	// recalled holds the tasks read from the index, which are written back to it.
 	recalled []*blackboard.Task
+	// again is set by a change that another intent, or another look at the same one, must follow up.
+	again bool
 }
 
 // Step applies one input to a state, which it leaves unchanged. An error refuses the input whole.
@@ -53,6 +55,9 @@ func Step(sessionID string, state *blackboard.State, in *Input, index Index) (*R
 	s.record(blackboard.RecordInput, in)
 	if in.Settings != nil {
 		s.Setup.Settings = *in.Settings
+	}
+	if in.Catalogue != nil {
+		s.Setup.Catalogue = *in.Catalogue
 	}
 	err := s.run()
 	if errors.Is(err, errRepeat) {
@@ -139,9 +144,13 @@ func (s *step) fireTimers() bool {
 // settle does all that follows from the state, whichever input brought it about.
 func (s *step) settle() {
 	s.releaseHeld()
-	for _, intent := range s.Intents {
-		if intent.Live() {
-			s.advance(intent)
+	for s.again = true; s.again; {
+		s.again = false
+		for _, intent := range s.Intents {
+			if intent.Live() {
+				s.advance(intent)
+			}
+			s.cancelTries(intent)
 		}
 	}
 	s.readWindows()

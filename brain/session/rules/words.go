@@ -15,6 +15,8 @@ type phrasebook struct {
 	blocked, approve, mayHaveHappened, declined, resumed               string
 	lateRevoked, lateOther                                             string
 	badStage, overBudget, tooManyStages, tooManyIntents, onHold        string
+	refusedAtGate, checkFailed, unverified, howToGoOn, backAndForth    string
+	restedOnWrong, releasing                                           string
 	faults                                                             map[brain.Cause]string
 }
 
@@ -75,6 +77,13 @@ var english = phrasebook{
 	tooManyStages:   "This plan needs more than %d steps, which is the limit. Please split the request.",
 	tooManyIntents:  "%d requests are already under way, which is the limit. Stop one or let it finish, then ask again.",
 	onHold:          " Your message is kept, and no further step starts until it is read. Send another message to try again, or stop.",
+	refusedAtGate:   "it was not handed off, because %v",
+	checkFailed:     "it was reported done, but did not pass its check: %v",
+	unverified:      "it was reported done, and may well have happened, but that could not be verified",
+	howToGoOn:       "How should I go on with this step? %s",
+	backAndForth:    "I am going back and forth between “%s” and “%s”, and both have failed. How should I go on?",
+	restedOnWrong:   "These finished steps rested on something that turned out to be wrong:",
+	releasing:       "Cancel what was reserved for “%s”",
 	faults: map[brain.Cause]string{
 		brain.CauseCut:         "The model's answer kept breaking off.",
 		brain.CauseEmpty:       "The model gave no usable answer.",
@@ -116,6 +125,13 @@ var chinese = phrasebook{
 	tooManyStages:   "这个计划超过了 %d 步的上限，请把请求拆开。",
 	tooManyIntents:  "已经有 %d 个请求在进行，达到了上限。请停止一个或等它完成后再试。",
 	onHold:          "你的消息已保留，读到它之前不会开始新的步骤。可以再发一条消息重试，或者停止。",
+	refusedAtGate:   "没有下发，原因是 %v",
+	checkFailed:     "回报已完成，但没有通过检查：%v",
+	unverified:      "回报已完成，也可能确实做了，但无法核实",
+	howToGoOn:       "这一步该怎么继续？%s",
+	backAndForth:    "我在“%s”和“%s”之间来回尝试，两种都失败了。接下来该怎么做？",
+	restedOnWrong:   "下面这些已完成的步骤所依据的信息是错的：",
+	releasing:       "撤销为“%s”所做的预留",
 	faults: map[brain.Cause]string{
 		brain.CauseCut:         "模型的回答一再中断。",
 		brain.CauseEmpty:       "模型没有给出可用的回答。",

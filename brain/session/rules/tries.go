@@ -1,0 +1,144 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/handoff"
+)
+
+// A try is a stage that only reserves something. Code settles it: with its confirm once the plan is closed and every
+// try has succeeded, and otherwise with its cancel.
+
+func openTry(task *blackboard.Task) bool { return task.Spec.Confirm != nil && task.Settled == "" }
+
+// waitsForConfirm reports whether a stage that follows a try must wait until the try is confirmed. A stage that is
+// itself needed for a try cannot.
+func (g graph) waitsForConfirm(task, try *blackboard.Task) bool {
+	if !openTry(try) || task.Spec.Confirm != nil || task.Spec.Settles != "" {
+		return false
+	}
+	return !slices.ContainsFunc(g.tasks, func(other *blackboard.Task) bool {
+		return openTry(other) && g.reaches(other.Spec.After, task.Spec.Key)
+	})
+}
+
+// confirmTries issues the confirms of a closed plan whose tries have all succeeded, and reports whether it did.
+func (s *step) confirmTries(g graph) bool {
+	tries := without(g.inOrder(), func(task *blackboard.Task) bool { return !openTry(task) })
+	if slices.ContainsFunc(tries, func(try *blackboard.Task) bool { return try.Status != handoff.Completed }) {
+		return false
+	}
+	previous, issued := "", false
+	for _, try := range tries {
+		key := try.Spec.Key + ".confirm"
+		if old := g.byKey[key]; old == nil || old.Spec.Settles != try.ID {
+			spec := settlement(try, *try.Spec.Confirm, key, handoff.PhaseConfirm)
+			spec.After = append(nonEmpty(previous), try.Spec.Key)
+			s.addTask(g.intent, spec, old, 0)
+			issued = true
+		}
+		previous = key
+	}
+	return issued
+}
+
+func settlement(try *blackboard.Task, step brain.Step, key, phase string) *blackboard.Spec {
+	stage := step.Stage(key)
+	stage.Priority = try.Spec.Priority
+	return &blackboard.Spec{Stage: stage, Source: try.Spec.Source, Settles: try.ID, Phase: phase, Digest: digestOf(stage)}
+}
+
+// noteConfirmed closes the try that a task has confirmed, also if the task was revoked meanwhile.
+func (s *step) noteConfirmed(task *blackboard.Task) {
+	if try := s.Task(task.Spec.Settles); try != nil && task.Spec.Phase == handoff.PhaseConfirm && openTry(try) {
+		try.Settled, try.Unconfirmed = handoff.PhaseConfirm, false
+	}
+}
+
+// releaseTries gives up every open try of an intent, because one of them has failed.
+func (s *step) releaseTries(intent *blackboard.Intent) {
+	for _, task := range s.graph(intent).tasks {
+		if openTry(task) && task.StartedAt != 0 && task.Status != handoff.Failed {
+			s.invalidate(task.ID)
+		}
+	}
+}
+
+// cancelTries sends the cancels of the tries that will not be confirmed, last first. They get an intent of their own,
+// since theirs may have ended and nothing that stops it may stop them.
+func (s *step) cancelTries(intent *blackboard.Intent) {
+	var doomed []*blackboard.Task
+	for _, task := range s.Tasks {
+		if task.Spec.IntentID == intent.ID && openTry(task) && (!intent.Live() || task.Retired || stale(task) || task.Status.Revoked()) {
+			doomed = append(doomed, task)
+		}
+	}
+	if len(doomed) == 0 || slices.ContainsFunc(s.Tasks, func(task *blackboard.Task) bool {
+		// What a worker is still doing decides whether there is anything to cancel.
+		return task.Leased() && slices.ContainsFunc(doomed, func(try *blackboard.Task) bool { return try == task || try.ID == task.Spec.Settles })
+	}) {
+		return
+	}
+	slices.SortStableFunc(doomed, func(a, b *blackboard.Task) int {
+		return cmp.Or(cmp.Compare(b.StartedAt, a.StartedAt), cmp.Compare(b.Spec.Index, a.Spec.Index))
+	})
+	var cleanup *blackboard.Intent
+	previous := ""
+	for _, try := range doomed {
+		if try.Settled = settledVoid; try.StartedAt == 0 || try.Refused {
+			continue
+		}
+		if cleanup == nil {
+			cleanup = s.openCleanup(intent)
+		}
+		try.Settled = handoff.PhaseCancel
+		previous = s.issueCancel(cleanup, try, previous)
+	}
+}
+
+// settledVoid marks a try that reserved nothing.
+const settledVoid = "void"
+
+func (s *step) openCleanup(of *blackboard.Intent) *blackboard.Intent {
+	cleanup := s.newIntent(&blackboard.Brief{Summary: fmt.Sprintf(s.words().releasing, of.Brief.Summary), Origin: of.Brief.Origin})
+	cleanup.RootID, cleanup.Cleanup, cleanup.Open = of.RootID, true, false
+	if constraints := constraintsOf(s.State, of); len(constraints) > 0 {
+		edit(cleanup).Context.Constraints = constraints
+	}
+	s.record(blackboard.RecordIntent, cleanup.View())
+	s.again = true
+	return cleanup
+}
+
+// issueCancel returns the key of the task that it adds. A cancel whose args cannot be bound, as when its try never
+// reported, goes out with its goal alone: an agent can still look the reservation up.
+func (s *step) issueCancel(cleanup *blackboard.Intent, try *blackboard.Task, previous string) string {
+	results := s.graph(s.Intent(try.Spec.IntentID)).results()
+	results.Add(try.Spec.Key, try.Result)
+	step, err := s.gates().Bind(*try.Spec.Cancel, results)
+	if err != nil {
+		step = brain.Step{Goal: try.Spec.Cancel.Goal, Risk: try.Spec.Cancel.Risk}
+	}
+	key := try.Spec.Key + ".cancel"
+	for s.graph(cleanup).byKey[key] != nil {
+		key += "+"
+	}
+	spec := settlement(try, step, key, handoff.PhaseCancel)
+	spec.After, spec.Given = nonEmpty(previous), inputs([]*blackboard.Task{try})
+	s.addTask(cleanup, spec, nil, 0)
+	return key
+}
+
+// releasing reports whether an earlier try of the same request is still being cancelled. A new one waits, so that the
+// cancel cannot undo it.
+func (s *step) releasing(intent *blackboard.Intent) bool {
+	return slices.ContainsFunc(s.Intents, func(other *blackboard.Intent) bool {
+		return other.Cleanup && other.Live() && other.RootID == intent.RootID
+	}) || slices.ContainsFunc(s.Tasks, func(task *blackboard.Task) bool {
+		return openTry(task) && task.Spec.RootID == intent.RootID && task.StartedAt != 0 && (task.Retired || task.Status.Revoked())
+	})
+}
