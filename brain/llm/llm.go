@@ -34,9 +34,12 @@ type purpose struct {
 
 var purposes = map[brain.Purpose]purpose{
 	brain.Acknowledge: {256, []section{lastExchange, window}},
-	brain.Think:       {4096, []section{constraints, intents, summary, talk, notes, clock, window, problems}},
-	brain.Deep:        {8192, []section{constraints, intents, summary, talk, notes, clock, subject, problems, mode}},
+	brain.Think:       {4096, []section{constraints, intents, summary, talk, facts, notes, clock, window, problems}},
+	brain.Deep:        {8192, []section{actions, constraints, intents, summary, talk, facts, notes, clock, subject, parts, problems, mode}},
 	brain.Report:      {4096, []section{constraints, notes, subject, problems}},
+	brain.Verify:      {2048, []section{constraints, focus, criteria}},
+	brain.Diagnose:    {2048, []section{constraints, subject, parts, facts, focus}},
+	brain.Review:      {2048, []section{constraints, subject, parts, facts}},
 	brain.Summarize:   {2048, []section{summary, wholeTalk}},
 }
 

@@ -36,7 +36,10 @@ func constraints(p *prompt, r *brain.Request) {
 					p.paragraph("Constraints:")
 					headed = true
 				}
-				p.field("\n- "+intent.Ref+" ", constraint, lineLimit)
+				p.field("\n- "+constraint.Ref+" of "+intent.Ref+" ", constraint.Text, lineLimit)
+				if !constraint.Hard {
+					p.write(" (soft)")
+				}
 			}
 		}
 	}
@@ -117,7 +120,7 @@ func subject(p *prompt, r *brain.Request) {
 	for _, stage := range intent.Stages {
 		p.stage(stage, min(limit, lineLimit), limit)
 		p.field(" output: ", stage.Output, limit)
-		if r.Mode != brain.Revise {
+		if r.Mode != brain.Revise && r.Purpose != brain.Review && r.Purpose != brain.Diagnose {
 			continue
 		}
 		p.field(" action: ", stage.Action, nameLimit)

@@ -11,14 +11,14 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-"sync"
-"sync/atomic"
+	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/handoff"
-"github.com/taskagent/task-agent/internal/retrieval"
+	"github.com/taskagent/task-agent/internal/retrieval"
 	"github.com/taskagent/task-agent/internal/validate"
 )
 
@@ -26,7 +26,7 @@ import (
 const Channel = "~workers"
 
 const (
-	maxActions = 4096
+	maxActions    = 4096
 	promptActions = 16
 	// maxWorkers bounds the record, since workers take new names as they restart. The oldest is forgotten.
 	maxWorkers = 256
@@ -43,8 +43,8 @@ type view struct {
 	position blackboard.Position
 	workers  []announcement
 	// actions are in order of name.
-	actions  []handoff.Action
-	index func() *retrieval.Index[handoff.Action]
+	actions []handoff.Action
+	index   func() *retrieval.Index[handoff.Action]
 }
 
 type announcement struct {
