@@ -39,7 +39,7 @@ func filled(purpose brain.Purpose, text string, n int) *brain.Request {
 		request.Intents = append(request.Intents, intent)
 	}
 	first := &request.Intents[0]
-	first.Constraints, first.Stages[1].Question, first.Stages[1].After = []string{text}, text, []string{text}
+	first.Constraints, first.Stages[1].Question, first.Stages[1].After = []brain.Constraint{{Ref: "c1", Text: text, Hard: true}}, text, []string{text}
 	if purpose == brain.Deep || purpose == brain.Report {
 		request.Subject = first
 	}
