@@ -12,7 +12,7 @@ type Board struct {
 	Epoch      string       `json:"epoch"`
 	Intents    []IntentView `json:"intents"`
 	Tasks      []TaskView   `json:"tasks"`
-	Facts      []Fact       `json:"facts"`
+	Facts      []Fact       `json:"facts,omitempty"`
 	Processing Processing   `json:"processing"`
 	Profile    Profile      `json:"profile"`
 	// LastSeq is the seq of the latest stored frame, and JournalSeq that of the latest journal event.
