@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/blackboard/boltstore"
+	"github.com/taskagent/task-agent/blackboard/redisstore"
+	"github.com/taskagent/task-agent/brain/session"
+	"github.com/taskagent/task-agent/chat"
+	"github.com/taskagent/task-agent/internal/config"
+	"github.com/taskagent/task-agent/web"
+	"github.com/taskagent/task-agent/web/console"
+)
+
+// drainTimeout is less than the 10 s that Docker allows before it kills.
+const drainTimeout = 8 * time.Second
+
+// node is one running copy of the service.
+type node struct {
+	service *session.Service
+	server  *web.Server
+}
+
+// newNode starts a service on the store, which stays the caller's to close.
+func newNode(ctx context.Context, cfg *config.Config, store blackboard.Store) (*node, error) {
+	options, err := serviceOptions(cfg)
+	if err != nil {
+		return nil, err
+	}
+	options.Store = store
+	service, err := session.New(options)
+	if err != nil {
+		return nil, err
+	}
+	server, err := web.New(service, serverOptions(cfg))
+	if err != nil {
+		return nil, errors.Join(err, service.Close(ctx))
+	}
+	return &node{service: service, server: server}, nil
+}
+
+// drain ends the connections, then hands the runs over, also when ctx has ended.
+func (n *node) drain(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	// A stuck connection must leave time for the handover.
+	connections, cancel := context.WithTimeout(ctx, drainTimeout/2)
+	defer cancel()
+	if err := n.server.Shutdown(connections); err != nil {
+		slog.Warn("cut the connections that were still open", "error", err)
+	}
+	return n.service.Close(ctx)
+}
+
+func openStore(cfg *config.Config) (blackboard.Store, error) {
+	if cfg.RedisURL != "" {
+		store, err := redisstore.Open(cfg.RedisURL)
+		if err != nil {
+			return nil, fmt.Errorf("TASK_AGENT_REDIS_URL: %w", err)
+		}
+		return store, nil
+	}
+	if cfg.DataDir == "" {
+		return nil, errors.New("this user has no home folder: set TASK_AGENT_DATA_DIR")
+	}
+	store, err := boltstore.Open(cfg.DataDir)
+	if err != nil {
+		return nil, fmt.Errorf("TASK_AGENT_DATA_DIR: %w", err)
+	}
+	return store, nil
+}
+
+// storeName leaves out the Redis URL, which may hold a password.
+func storeName(cfg *config.Config) string {
+	if cfg.RedisURL != "" {
+		return "Redis"
+	}
+	return "embedded, in " + cfg.DataDir
+}
+
+// serviceOptions leaves Store unset.
+func serviceOptions(cfg *config.Config) (session.Options, error) {
+	fast, fastErr := newBrain(cfg, cfg.Fast)
+	deep, deepErr := newBrain(cfg, cfg.Deep)
+	chatHook, chatErr := newWebhook(cfg.ChatWebhookURL, cfg.WebhookSecret)
+	handoffHook, handoffErr := newWebhook(cfg.HandoffWebhookURL, cfg.WebhookSecret)
+	return session.Options{
+		Fast:     fast,
+		Deep:     deep,
+		Chat:     chatHook,
+		Handoffs: handoffHook,
+		Dispatch: cfg.Dispatch,
+		Logger:   slog.Default(),
+		Limits: session.Limits{
+			WindowsPerSecond: cfg.WindowsPerSecond,
+			LiveIntents:      cfg.LiveIntents,
+			Stages:           cfg.Stages,
+			ModelCalls:       cfg.ModelCalls,
+			QuietGap:         cfg.QuietGap,
+			LongestWait:      cfg.LongestWait,
+			Unclaimed:        cfg.Unclaimed,
+			SessionTTL:       cfg.SessionTTL,
+		},
+	}, cmp.Or(fastErr, deepErr, chatErr, handoffErr)
+}
+
+func newWebhook(url, secret string) (chat.Adapter, error) {
+	if url == "" {
+		return nil, nil
+	}
+	webhook, err := chat.NewWebhook(url, secret)
+	if err != nil {
+		return nil, fmt.Errorf("TASK_AGENT_WEBHOOK_SECRET: %w", err)
+	}
+	return webhook, nil
+}
+
+func serverOptions(cfg *config.Config) web.Options {
+	return web.Options{
+		Addr:           cfg.Addr,
+		APIKey:         cfg.APIKey,
+		WorkerKey:      cfg.WorkerKey,
+		AllowedOrigins: cfg.AllowedOrigins,
+		MaxConnections: cfg.MaxConnections,
+		TokenTTL:       cfg.TokenTTL,
+		Version:        version(),
+		Console:        console.Handler(),
+		Logger:         slog.Default(),
+	}
+}
