@@ -1,0 +1,81 @@
+import { t } from "../i18n/index.js";
+import { StatusBadge } from "../ui/badge.js";
+import type { PlanLayout, StageNode } from "./plan-layout.js";
+
+const cardHeight = 60;
+const rowPitch = 84;
+const narrowestColumn = 150;
+
+interface Selection {
+  selected?: StageNode;
+  onSelect: (taskId: string) => void;
+}
+
+export function PlanGraph({ layout, ...selection }: { layout: PlanLayout } & Selection) {
+  if (layout.rows === 0) return null;
+  const height = (layout.rows - 1) * rowPitch + cardHeight;
+  const width = 100 / layout.columns;
+  return (
+    <div class="graph-scroller">
+      <div class="graph" style={{ height: `${height}px`, minWidth: `${layout.columns * narrowestColumn}px` }}>
+        <svg viewBox={`0 0 1 ${height}`} preserveAspectRatio="none" aria-hidden="true">
+          {layout.current.flatMap((node) =>
+            node.follows
+              .filter((parent) => !parent.replacedBy)
+              .map((parent) => (
+                <path
+                  key={parent.task.task_id + node.task.task_id}
+                  d={edge(parent, node)}
+                  data-done={parent.state === "completed"}
+                />
+              )),
+          )}
+        </svg>
+        {layout.current.map((node) => (
+          <div
+            key={node.task.task_id}
+            class="graph-slot"
+            style={{
+              top: `${node.row * rowPitch}px`,
+              left: `${node.x * 100 - width / 2}%`,
+              width: `${width}%`,
+              height: `${cardHeight}px`,
+            }}
+          >
+            <StageCard node={node} {...selection} />
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function edge(from: StageNode, to: StageNode): string {
+  const top = from.row * rowPitch + cardHeight;
+  const bottom = to.row * rowPitch;
+  return `M${from.x} ${top}C${from.x} ${bottom} ${to.x} ${top} ${to.x} ${bottom}`;
+}
+
+export function StageCard({ node, selected, onSelect }: { node: StageNode } & Selection) {
+  const { task, state } = node;
+  return (
+    <button
+      type="button"
+      class="stage"
+      data-status={state}
+      aria-pressed={node === selected}
+      title={task.goal}
+      onClick={() => onSelect(task.task_id)}
+    >
+      <span class="stage-head">
+        <span class="muted clipped">
+          {t("stage.number", { index: task.stage_index })}
+          {task.worker && ` · ${task.worker}`}
+          {task.stage.risk === "high" && ` · ${t("stage.highRisk")}`}
+        </span>
+        <StatusBadge status={state} />
+      </span>
+      <span class="stage-goal clipped">{task.stage_label ?? task.goal}</span>
+    </button>
+  );
+}

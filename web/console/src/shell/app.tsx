@@ -1,0 +1,47 @@
+import { useSignal } from "@preact/signals";
+import { useEffect, useMemo } from "preact/hooks";
+import { t } from "../i18n/index.js";
+import { access, client, connect } from "../state/access.js";
+import { LiveSession } from "../state/live-session.js";
+import { sessionId } from "../state/route.js";
+import { Sidebar } from "./sidebar.js";
+import { SignIn } from "./sign-in.js";
+import { Workspace } from "./workspace.js";
+
+export function App() {
+  switch (access.value) {
+    case "connecting":
+      return null;
+    case "signed-out":
+      return <SignIn />;
+    case "granted":
+      return <Console />;
+    case "unreachable":
+      return (
+        <main class="gate">
+          <p role="alert">{t("app.unreachable")}</p>
+          <button type="button" onClick={connect}>
+            {t("app.retry")}
+          </button>
+        </main>
+      );
+  }
+}
+
+function Console() {
+  const id = sessionId.value;
+  const erasures = useSignal(0);
+  const drawerOpen = useSignal(false);
+  const live = useMemo(() => new LiveSession(client.session(id)), [id, erasures.value]);
+  useEffect(() => {
+    document.title = `${id} · task-agent`;
+    drawerOpen.value = false;
+    return live.watch(() => erasures.value++);
+  }, [live]);
+  return (
+    <div class="console">
+      <Sidebar live={live} open={drawerOpen} />
+      <Workspace key={`${id} ${erasures.value}`} live={live} onMenu={() => (drawerOpen.value = true)} />
+    </div>
+  );
+}
