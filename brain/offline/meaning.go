@@ -32,18 +32,18 @@ type meaning struct {
 
 var (
 	clause = regexp.MustCompile(`[^,.!?;\n，。！？；]+`)
-	stop   = pattern(`^(?:(?:no|wait|now)\s+)*(?:(?:(?:stop|cancel|abort|halt|quit|forget(?: about)?|scrap|drop)` +
-		`(?:\s+(?:it|that|this|all|everything|of (?:it|that)|now|right now|immediately|working|planning|doing (?:it|that|this)|what you're doing|` +
+	stop   = pattern(`^(?:(?:no|wait|now|i said)\s+)*(?:(?:(?:stop|cancel|abort|halt|quit|forget(?: about)?|scrap|drop)` +
+		`(?:\s+(?:it|that|this|all|everything|of (?:it|that)|now|right now|immediately|working|planning|booking|doing (?:it|that|this)|what you're doing|` +
 		`(?:the|that|this|my|all)(?: the| my| whole)? (?:thing|plan|task|job|work|request|trip|booking)s?))*\s*)+|never ?mind(?: that)?|` +
-		`call it off|(?:don't|do not) (?:bother|do (?:it|that|this))|that's enough|` +
-		`(?:快|都|全部|全都|马上|立刻|那就|还是)*(?:停(?:止|下来?|一下)?|暂停|取消掉?|算了|(?:不用|不要|不必|别)(?:再|继续)?[做弄搞干]?了|不[做弄]了|别继续)+` +
+		`call it off|(?:don't|do not) (?:bother|do (?:it|that|this))|that's enough|i don't (?:want|need) (?:it|that|this|to go)(?: any ?more)?|` +
+		`(?:快|都|全部|全都|马上|立刻|那就|还是)*(?:停(?:止|下来?|一下)?|暂停|取消掉?|算了|(?:不用|不要|不必|别)(?:再|继续)?[做弄搞干订买去]?了|不[做弄订买去]了|别继续)+` +
 		`(?:全部|所有|这个|当前)?(?:任务|计划)?[了吧啊]*)$`)
 	status = pattern(`^(?:how(?:'s| is| are) (?:it|that|things|everything|(?:the|my) .{1,40}) (?:going|coming(?: along)?)|how far (?:along )?are (?:you|we)|` +
 		`(?:(?:what(?:'s| is)|give me|show(?: me)?) (?:the |an? |your )?|any )?(?:status|progress|updates?|news)(?: update| (?:on|of) .*)?|` +
 		`(?:are (?:you|we)|is (?:it|that|the .{1,40})) (?:done|finished|ready)(?: yet)?|done yet|where are we|what(?:'s| is) (?:left|happening|going on)|what are you doing)$|` +
 		`^(?:现在|目前)?(?:进度|进展|状态)(?:如何|怎么?样|呢)?了?$|^.{0,12}(?:怎么?样了|到哪.{0,3}了|(?:好|完|完成)了[吗没]有?|还要多久)[呢啊]?$`)
 	smallTalk = pattern(`^(?:(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening|night|job)|thanks?(?: you)?(?: a lot| so much| very much)?|` +
-		`bye|goodbye|great|cool|nice|perfect|how are you|who are you|what can you do|help|(?:don't|do not) stop|keep going|go on|carry on|continue|wait|` +
+		`bye|goodbye|great|cool|nice|perfect|how are you|who are you|what can you do|help|(?:don't|do not) stop|keep going|go on|carry on|continue|wait|hold on|(?:that's|looks) (?:great|good|perfect)|` +
 		`你好[啊呀]?|您好|嗨|在吗|早上好|晚上好|晚安|谢谢你?|多谢|辛苦了|再见|太好了|不错|哈+|你是谁|你能做什么|别停|不要停|继续|等等|等一下)$`)
 	yesOrNo  = pattern(`^(?:yes|yeah|yep|no|nope|ok(?:ay)?|sure|fine|go ahead|sounds good|好的?|是的?|对|嗯+|行|可以|不|不是|不行|没问题)$`)
 	question = pattern(`^(?:what|who|why|where|which|how)\b|^(?:when|is|are|does|did) .*\?$|^do (?:you|i|we)\b|(?:[吗呢]|什么|多少|是谁|哪里)[?？]?$|^(?:为什么|什么是)`)
@@ -52,9 +52,12 @@ var (
 	drops = []*regexp.Regexp{
 		pattern(`^(?P<standalone>cancel|stop|remove|取消|停止)\s*(?P<old>[^,，]+)$`),
 		pattern(`^(?:skip|forget(?: about)?|never ?mind|no need (?:to|for)|i don't need|don't|do not)\s+(?P<old>[^,]+)$`),
-		pattern(`^(?:不用|不要|不必|别)再?(?P<old>[^，,]+?)了?$`),
+		pattern(`^(?:不用|不要|不必|别)再?(?P<old>[^墅人的，,][^，,]*?)了?$`),
 		pattern(`^(?P<old>[^，,]{1,20}?)就?(?:(?:不用|不要|别|不).?了|取消掉?)$`),
 	}
+	stopAnd = pattern(`^((?:please )?(?:stop|cancel)(?: it| that| everything)?) and `)
+	// correcting opens a change that names only the new thing: "No, Rome".
+	correcting = pattern(`^(?:actually\b|no,)`)
 	// errand is a "stop" that means a visit.
 	errand  = pattern(`^stop (?:by|at|in|off|over|for|to)\b`)
 	changes = []*regexp.Regexp{
@@ -71,9 +74,9 @@ var (
 	}
 )
 
-// understand reads one message. It gives two meanings for a stop that is followed by something else to do.
+// understand reads one message. It gives two meanings for a stop or a status question that is followed by something else.
 func understand(message string) []meaning {
-	message = strings.TrimSpace(strings.ReplaceAll(message, "’", "'"))
+	message = stopAnd.ReplaceAllString(strings.TrimSpace(strings.ReplaceAll(message, "’", "'")), "$1, ")
 	clauses := clause.FindAllStringIndex(message, 8*maxSteps)
 	for i := len(clauses) - 1; i >= 0; i-- {
 		words := cut(filler, strings.TrimSpace(message[clauses[i][0]:clauses[i][1]]))
@@ -92,6 +95,9 @@ func understand(message string) []meaning {
 		}
 		return []meaning{{act: stopping}}
 	}
+	if len(clauses) > 1 && status.MatchString(bare(message[clauses[0][0]:clauses[0][1]])) {
+		return []meaning{{act: askingStatus}, classify(strings.TrimLeft(message[clauses[0][1]:], punctuation))}
+	}
 	return []meaning{classify(message)}
 }
 
@@ -108,6 +114,11 @@ func classify(message string) meaning {
 		m.act = askingStatus
 	case m.match(changes, core):
 		m.act = changing
+	case correcting.MatchString(message) && len(strings.Fields(cut(leadIn, core))) == 1 && !isChinese(core):
+		m.act, m.replacement = changing, cut(leadIn, core)
+		if commands(core) && !strings.Contains(core, " to ") {
+			m.act = requesting
+		}
 	case !errand.MatchString(core) && m.match(drops, core):
 		m.act = dropping
 	case addition.MatchString(text) && !question.MatchString(core):

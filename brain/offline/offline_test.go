@@ -126,6 +126,8 @@ func TestRequestsBecomeSteps(t *testing.T) {
 		"先扫地再拖地，预算一百元":                                                 "扫地|拖地",
 		"Drive to the corner, then stop":                               "Drive to the corner|Stop",
 		"Book a train rather than a flight":                            "Book a train rather than a flight",
+		"别墅打扫一下":                                                       "别墅打扫一下",
+		"Don't forget the milk, and call Mum":                          "the milk|Call Mum",
 		"找个停车场":                                                        "找个停车场",
 	} {
 		equal(t, request, think(t, said(request)).ruled(), "new")
@@ -138,19 +140,20 @@ func TestRulingsWhileWorkIsLive(t *testing.T) {
 	for want, windows := range map[string][]string{
 		"cancel": {
 			"stop", "STOP!!", "No wait, please stop it now", "never mind", "I changed my mind. Cancel everything.", "stop stop",
+			"I said stop", "stop booking", "I don't want to go anymore", "别订了", "不去了",
 			"Stop, I don't need it any more", "停", "算了，不用了", "别做了", "先停一下吧", "取消", "Buy milk|stop",
 		},
 		"cancel i3":   {"stop watering the plants", "don't water the plants"},
 		"cancel i1":   {"cancel the Paris trip"},
-		"cancel, new": {"Never mind, buy milk", "stop|buy milk", "算了，帮我买牛奶"},
+		"cancel, new": {"Never mind, buy milk", "stop|buy milk", "stop and book a train", "算了，帮我买牛奶"},
 		"noop": {
 			"how is it going?", "Are you done yet?", "status", "进度怎么样了？", "好了吗", "thanks!", "ok", "你好", "don't stop", "别停",
-			"What is the capital of France?", "👍",
+			"What is the capital of France?", "👍", "hold on", "That's great, thanks",
 		},
 		"new":                {"stop by the shop", "别忘了买牛奶", "Cancel my gym membership", "Buy milk|call Mum|how is it going?"},
 		"amend i1":           {"Rome instead of Paris", "Stop, Rome instead of Paris", "skip the hotel", "make it Monday"},
 		"amend i2":           {"改成罗马", "酒店不用订了"},
-		"amend i3":           {"also feed the cat", "顺便喂猫", "keep it under an hour"},
+		"amend i3":           {"also feed the cat", "how is it going? also rent a car", "顺便喂猫", "keep it under an hour"},
 		"amend i1, amend i2": {"Rome instead of Paris|把巴黎改成东京"},
 	} {
 		for _, window := range windows {
@@ -172,6 +175,9 @@ func TestRevisions(t *testing.T) {
 		{trip, "change the destination to Rome", rome},
 		{trip, "Actually make it Rome, not Paris", rome},
 		{trip, "Rome instead", rome},
+		{trip, "No, Rome", rome},
+		{trip, "actually, go to Rome", rome},
+		{trip, "Change of plan: Rome instead of Paris", rome},
 		{trip, "make it Monday", "Book a flight to Paris on Monday|Reserve a hotel in Paris|=Pack my bags"},
 		{trip, "don't reserve a hotel", "=Book a flight to Paris on Friday|Pack my bags"},
 		{trip, "and rent a car too", keptTrip + "|Rent a car"},

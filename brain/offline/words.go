@@ -26,16 +26,16 @@ var (
 	verb = pattern(`^(?:(?:` + englishVerbs + `)\b|` + chineseVerbs + `)`)
 	// filler opens a message without adding to it.
 	filler = pattern(`^(?:(?:actually|oh|ah|um+|hmm+|well|wait|sorry|ok(?:ay)?|no|hey|hi|hello|thanks|thank you|on second thoughts?)\s*[,.!，]+\s*|` +
-		`(?:actually|oh|hey|ok(?:ay)?|no wait)\b[\s,]*|(?:你好|您好|谢谢|好的|好|嗯|哦|对了|等等|等一下|不对|不好意思|不)[，,。！!\s]+|其实)+`)
+		`(?:actually|oh|hey|ok(?:ay)?|no wait|change of plans?)\b[\s,:]*|(?:你好|您好|谢谢|好的|好|嗯|哦|对了|等等|等一下|不对|不好意思|不)[，,。！!\s]+|其实)+`)
 	// courtesy wraps a request.
 	courtesy = pattern(`^(?:(?:please|kindly|just|(?:can|could|would|will) you|i(?:'d| would) like(?: you)? to|i (?:want|need)(?: you)? to|` +
-		`help me(?: to)?|let's|(?:don't|do not) forget to|remember to)\b[\s,]*|请你?|麻烦你?|(?:你?能不能|你?可以|你?能)?(?:帮我|帮忙)|我想要|我要|别忘了|不要忘了|不要忘记|别忘记|记得)+`)
+		`help me(?: to)?|let's|(?:don't|do not) forget(?: to)?|remember to)\b[\s,]*|请你?|麻烦你?|(?:你?能不能|你?可以|你?能)?(?:帮我|帮忙)|我想要|我要|别忘了|不要忘了|不要忘记|别忘记|记得)+`)
 	// sequence puts a step in order.
 	sequence = pattern(`^(?:(?:and|then|also|first|next|finally|lastly|after that|afterwards|plus)\b[\s,]*|` +
-		`(?:首先|先|然后|接着|之后|最后|再|并且|并|还要|还有|另外|顺便|同时)[，,]?|(?:[-*•]|\d{1,2}[.)])\s+|\d{1,2}、)+`)
+		`(?:首先|先|然后|接着|之后|最后|再|并且|还要|还有|另外|顺便|同时)[，,]?|(?:[-*•]|\d{1,2}[.)])\s+|\d{1,2}、)+`)
 	trailer   = pattern(`(?:[\s,]+(?:please|too|as well|for me|thanks|thank you)|[，,]?(?:谢谢|好吗|可以吗)|吧)$`)
 	condition = pattern(`^(?:(?:(?:my |the )?budget|keep it|make sure|under|only|no more than|at most|without|don't|do not|never|it must|it should|i prefer)\b|` +
-		`预算|不要|不能|不超过|别|必须|最好|只要|注意)`)
+		`预算|不要|不能|不超过|别[^墅人的]|必须|最好|只要|注意)`)
 )
 
 // bare takes the politeness and the linking words from around a phrase.
