@@ -55,6 +55,8 @@ type Brief struct {
 // Draft is the plan being written, by one run and its continuations.
 type Draft struct {
 	Revising bool `json:"revising,omitempty"`
+	// Optional is true for a revision that a review asked for: the plan is good enough to run without it.
+	Optional bool `json:"optional,omitempty"`
 	// Problems say why a revision was begun, if not because the user asked.
 	Problems      []string `json:"problems,omitempty"`
 	Continuations int      `json:"continuations,omitempty"`

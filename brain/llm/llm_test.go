@@ -90,9 +90,9 @@ func TestRevisionPrompt(t *testing.T) {
 	request := &brain.Request{
 		Purpose: brain.Deep, Mode: brain.Revise, Language: "zh", Now: time.Date(2027, 1, 2, 9, 30, 5, 0, time.FixedZone("", 8*3600)),
 		Intents: []brain.Intent{
-			{ID: "a", Ref: "i1", Status: active, Summary: "Water plants", Planning: true, Constraints: []string{"Quietly"}},
+			{ID: "a", Ref: "i1", Status: active, Summary: "Water plants", Planning: true, Constraints: []brain.Constraint{{Ref: "c1", Text: "Quietly", Hard: true}}},
 			{
-				ID: "b", Ref: "i2", Status: active, Summary: "Paris trip", Constraints: []string{"Under 800"},
+				ID: "b", Ref: "i2", Status: active, Summary: "Paris trip", Constraints: []brain.Constraint{{Ref: "c2", Text: "Under 800"}},
 				Request: []brain.Line{user("Plan Paris"), amendment},
 				Stages: []brain.IssuedStage{
 					{Stage: brain.Stage{Key: "train", Goal: "Find a train"}, Status: handoff.Completed, Result: "18:04", Output: "140"},
@@ -108,7 +108,7 @@ func TestRevisionPrompt(t *testing.T) {
 	}
 	request.Subject = &request.Intents[1]
 	const want = `Constraints:
-- i2 "Under 800"
+- c2 of i2 "Under 800" (soft)
 
 Intents:
 i1 (active, being planned) "Water plants"

@@ -241,6 +241,9 @@ func (s *step) closePlan(intent *blackboard.Intent) {
 // giveUp stops planning. The stages already issued go on, and the plan stays open.
 func (s *step) giveUp(intent *blackboard.Intent, payload chat.Payload, text string) {
 	s.silence(intent)
+	if s.forgoRevision(intent) {
+		return
+	}
 	intent.Broken = true
 	s.sayFailure(intent.Brief.Origin, intent.ID, payload, text)
 	if !s.graph(intent).canMove() {

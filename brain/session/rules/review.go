@@ -50,5 +50,20 @@ func (s *step) reviewEnded(intent *blackboard.Intent, piece *blackboard.Held) {
 	if plan.WorthRevising(parts.Reviews) && spent.Revisions < maxRevisions-1 && !overBudget(*spent) {
 		spent.Revisions++
 		s.beginRevision(intent, append(s.graph(intent).failures(), review.Issues...), "")
+		intent.Draft.Optional = true
 	}
+}
+
+// forgoRevision lets a reviewed plan stand as it was, if its revision failed before it had changed anything.
+func (s *step) forgoRevision(intent *blackboard.Intent) bool {
+	g := s.graph(intent)
+	if draft := intent.Draft; !draft.Optional || !draft.Revising || len(draft.Gaps) > 0 ||
+		slices.ContainsFunc(g.tasks, func(task *blackboard.Task) bool { return task.Spec.Version == intent.Version }) {
+		return false
+	}
+	for _, task := range g.tasks {
+		task.Unconfirmed = false
+	}
+	intent.Open, intent.Draft = false, blackboard.Draft{}
+	return true
 }

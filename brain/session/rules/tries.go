@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -104,7 +103,7 @@ func (s *step) cancelTries(intent *blackboard.Intent) {
 const settledVoid = "void"
 
 func (s *step) openCleanup(of *blackboard.Intent) *blackboard.Intent {
-	cleanup := s.newIntent(&blackboard.Brief{Summary: fmt.Sprintf(s.words().releasing, of.Brief.Summary), Origin: of.Brief.Origin})
+	cleanup := s.newIntent(&blackboard.Brief{Summary: s.words().releasing, Origin: of.Brief.Origin})
 	cleanup.RootID, cleanup.Cleanup, cleanup.Open = of.RootID, true, false
 	if constraints := constraintsOf(s.State, of); len(constraints) > 0 {
 		edit(cleanup).Context.Constraints = constraints

@@ -83,7 +83,7 @@ var english = phrasebook{
 	howToGoOn:       "How should I go on with this step? %s",
 	backAndForth:    "I am going back and forth between “%s” and “%s”, and both have failed. How should I go on?",
 	restedOnWrong:   "These finished steps rested on something that turned out to be wrong:",
-	releasing:       "Cancel what was reserved for “%s”",
+	releasing:       "Cancel the reservations that are no longer needed",
 	faults: map[brain.Cause]string{
 		brain.CauseCut:         "The model's answer kept breaking off.",
 		brain.CauseEmpty:       "The model gave no usable answer.",
@@ -131,7 +131,7 @@ var chinese = phrasebook{
 	howToGoOn:       "这一步该怎么继续？%s",
 	backAndForth:    "我在“%s”和“%s”之间来回尝试，两种都失败了。接下来该怎么做？",
 	restedOnWrong:   "下面这些已完成的步骤所依据的信息是错的：",
-	releasing:       "撤销为“%s”所做的预留",
+	releasing:       "撤销不再需要的预留",
 	faults: map[brain.Cause]string{
 		brain.CauseCut:         "模型的回答一再中断。",
 		brain.CauseEmpty:       "模型没有给出可用的回答。",
