@@ -55,6 +55,7 @@ var promptFiles embed.FS
 type opening struct {
 	purpose  brain.Purpose
 	language string
+	revising bool
 }
 
 type modelBrain struct {
@@ -69,7 +70,9 @@ func New(client *model.Client, rolePrompt string) brain.Brain {
 	b := &modelBrain{client: client, fixed: map[opening][]model.Message{}}
 	for name := range purposes {
 		for language := range languageRules {
-			b.fixed[opening{name, language}] = opening{name, language}.messages(role)
+			for _, o := range []opening{{name, language, false}, {name, language, true}} {
+				b.fixed[o] = o.messages(role)
+			}
 		}
 	}
 	return b
@@ -78,10 +81,17 @@ func New(client *model.Client, rolePrompt string) brain.Brain {
 func (o opening) messages(role string) []model.Message {
 	rules := []string{role + "\n", promptFile(string(o.purpose)), quotingRule, languageRules[o.language]}
 	messages := []model.Message{model.System(strings.Join(rules, "\n"))}
-	if examples := promptFile(string(o.purpose) + "." + o.language); examples != "" {
-		for example := range slices.Chunk(strings.Split(examples, "\n---\n"), 2) {
-			messages = append(messages, model.User(example[0]), model.Assistant(example[1]))
-		}
+	messages = append(messages, o.examples(string(o.purpose))...)
+	if o.revising && o.purpose == brain.Deep {
+		messages = append(messages, o.examples("revise")...)
+	}
+	return messages
+}
+
+func (o opening) examples(name string) (messages []model.Message) {
+	turns := strings.Split(promptFile(name+"."+o.language), "\n---\n")
+	for ; len(turns) >= 2; turns = turns[2:] {
+		messages = append(messages, model.User(turns[0]), model.Assistant(turns[1]))
 	}
 	return messages
 }
@@ -100,10 +110,11 @@ func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Se
 			yield(brain.Piece{}, &brain.Fault{Cause: brain.CauseRejected, Detail: fmt.Sprintf("no prompt for %q", request.Purpose)})
 			return
 		}
-		fixed, known := b.fixed[opening{request.Purpose, request.Language}]
-		if !known {
-			fixed = b.fixed[opening{request.Purpose, "en"}]
+		language := request.Language
+		if languageRules[language] == "" {
+			language = "en"
 		}
+		fixed := b.fixed[opening{request.Purpose, language, request.Mode == brain.Revise}]
 		call := model.Request{
 			Purpose:     request.Purpose,
 			Messages:    append(slices.Clip(fixed), model.User(render(request, purpose.sections))),
