@@ -193,13 +193,13 @@ func (p *prompt) lines(lines []brain.Line) {
 	}
 }
 
+// mode does not mention "redo": a small model then sets it on every stage. It learns of it from a refusal.
 func mode(p *prompt, r *brain.Request) {
 	switch {
 	case r.Mode == brain.Revise:
 		p.paragraph(`Revise: write the whole plan again for the request as it now stands; later words win. ` +
 			`Write <keep>key</keep> for each issued stage that still holds; an unfinished stage that you leave out is dropped. ` +
-			`Find another way for a failed stage. Repeat completed work only if it must be done again, with "redo":true. ` +
-			`End with <final_summary>.`)
+			`Never repeat completed work. Find another way for a failed stage. End with <final_summary>.`)
 	case r.Mode == brain.Continue:
 		p.paragraph("Continue: the plan is unfinished. Write only the stages that are missing or were refused, " +
 			"never an issued one, then <final_summary>.")
