@@ -103,7 +103,12 @@ func (s *Service) liveJobs(sessionID string) []string {
 // persist applies a job's input, waiting out a store that is away.
 func (s *Service) persist(ctx context.Context, sessionID string, in rules.Input) error {
 	for {
-		_, err := s.apply(ctx, sessionID, just(in))
+		_, err := s.apply(ctx, sessionID, func(state *blackboard.State) *rules.Input {
+			if ctx.Err() != nil {
+				return nil // Reading the state has ended the job, and a session begun again reuses its delivery's id.
+			}
+			return just(in)(state)
+		})
 		if !hasCode(err, blackboard.CodeUnavailable) {
 			return err
 		}

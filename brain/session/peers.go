@@ -48,16 +48,19 @@ func (s *Service) follow(first context.Context, channel string, handle func([]by
 	})
 }
 
-// tellOtherRunners has other nodes look at a session when a step has ended their run, or held or released its text.
+// tellOtherRunners has other nodes look at a session when a step has ended their job, or held or released its text.
 func (s *Service) tellOtherRunners(sessionID string, before, after *blackboard.State) {
 	var nodes []string
-	for _, run := range before.Runs {
-		node := run.Lease.Node
-		if node != s.node && node != "" && !slices.Contains(nodes, node) && (after.Run(run.ID) == nil || before.OnHold() != after.OnHold()) {
+	leases(before, func(id string, lease blackboard.Lease, run *blackboard.Run, log blackboard.Log) {
+		node, changed := lease.Node, before.Outboxes[log].Turn != after.Outboxes[log].Turn
+		if run != nil {
+			changed = after.Run(id) == nil || before.OnHold() != after.OnHold()
+		}
+		if changed && node != s.node && node != "" && !slices.Contains(nodes, node) {
 			nodes = append(nodes, node)
 			s.spawn(func() { _, _ = s.store.Publish(s.ctx, nodeChannel(node), []byte(sessionID)) })
 		}
-	}
+	})
 }
 
 func (s *Service) tellOfOffers(commit *blackboard.Commit) {
