@@ -117,10 +117,7 @@ func (s *Service) commit(ctx context.Context, slot *slot, known *view, in *rules
 		next.snapshotBytes, next.tailBytes = len(commit.Snapshot), 0
 	}
 	commit.Schedule, commit.Unschedule = blackboard.DiffDue(slot.id, known.state, result.State)
-	update := &hub.Update{
-		Epoch: next.position.Epoch, Speakers: rules.Speakers(result.State),
-		Last: [...]int64{result.State.Seq, result.State.Counters.Frames, result.State.Counters.Handoffs},
-	}
+	update := next.update()
 	for _, frame := range result.Frames {
 		update.Frames = append(update.Frames, frame.Encoded)
 	}

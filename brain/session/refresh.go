@@ -7,6 +7,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain/session/rules"
+	"github.com/taskagent/task-agent/internal/hub"
 )
 
 // catchUpEntries is the most journal that is folded onto a view; further behind, the snapshot is nearer.
@@ -20,6 +22,30 @@ func (s *Service) current(ctx context.Context, id string) (known *view, err erro
 		return err
 	})
 	return known, err
+}
+
+// update returns what a view means to listeners, without its frames.
+func (v *view) update() *hub.Update {
+	return &hub.Update{
+		Epoch: v.position.Epoch, Speakers: rules.Speakers(v.state),
+		Last: [...]int64{v.state.Seq, v.state.Counters.Frames, v.state.Counters.Handoffs},
+	}
+}
+
+// recap tells this node's listeners how a session stands, in place of the notices that they missed.
+func (s *Service) recap(id string) {
+	s.spawn(func() {
+		for again := true; again; {
+			err := s.withTurn(s.ctx, id, func(slot *slot) error {
+				err := s.refresh(s.ctx, slot)
+				if err == nil {
+					s.hub.Committed(id, slot.view.Load().update(), nil)
+				}
+				return err
+			})
+			again = hasCode(err, blackboard.CodeUnavailable) && pause(s.ctx, storeRetry)
+		}
+	})
 }
 
 // refresh brings a slot's view up to date. The caller has the slot's turn.

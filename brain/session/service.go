@@ -90,7 +90,7 @@ func New(options Options) (*Service, error) {
 	if s.catalog, err = catalog.New(s.store, options.Actions); err != nil {
 		return nil, err
 	}
-	s.hub, s.market = hub.New(s.store, s.node), offers.New(s.store)
+	s.hub, s.market = hub.New(s.store, s.node, s.recap), offers.New(s.store)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.startDuties()
 	return s, nil

@@ -15,15 +15,17 @@ type Hub struct {
 	store blackboard.Store
 	// sender begins all that this node publishes, so that it can pass over its own echo unread.
 	sender []byte
+	recap  func(session string)
 
 	mu     sync.Mutex
 	topics map[string]*topic
 	closed bool
 }
 
-// New returns the hub of the named node.
-func New(store blackboard.Store, node string) *Hub {
-	return &Hub{store: store, sender: []byte(node + " "), topics: map[string]*topic{}}
+// New returns the hub of the named node. It calls recap, which must not block, when it may have missed the end of a
+// streamed message: the node then passes the session's present state to Committed.
+func New(store blackboard.Store, node string, recap func(session string)) *Hub {
+	return &Hub{store: store, sender: []byte(node + " "), recap: recap, topics: map[string]*topic{}}
 }
 
 // Update is what one commit means to listeners.

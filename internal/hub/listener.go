@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -54,6 +55,7 @@ type listener struct {
 	// These are guarded by topic.mu.
 	cursor  Cursor // the last entry queued or sent
 	queue   []*chat.Frame
+	aborts  []string
 	bytes   int
 	behind  bool // the store has entries that the queue will not bring
 	reading bool // it is sending a page of the store
@@ -228,8 +230,9 @@ func (l *listener) sendPage(cursor Cursor) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, frame := range frames {
-		if frame.Message != nil && t.streams[frame.Message.MessageID] != nil {
-			delete(t.streams[frame.Message.MessageID].sent, l)
+		if frame.Message != nil {
+			t.closeStream(frame.Message.MessageID, false)
+			l.aborts = slices.DeleteFunc(l.aborts, func(id string) bool { return id == frame.Message.MessageID })
 		}
 	}
 	l.caughtUp(page, cursor.After+int64(len(frames)))
@@ -240,6 +243,7 @@ func (l *listener) sendPage(cursor Cursor) error {
 func (l *listener) caughtUp(page blackboard.Page, after int64) {
 	l.cursor, l.reading = Cursor{After: after, Epoch: page.Position.Epoch}, false
 	l.behind = l.behind || after < page.Last
+	l.sendAborts()
 	if l.takesDeltas() {
 		for _, open := range l.topic.streams {
 			open.catchUp(l)

@@ -170,11 +170,22 @@ func (t *topic) closeStream(id string, abort bool) {
 	s.closed = true
 	delete(t.streams, id)
 	if abort {
-		frame := &chat.Frame{SessionID: t.session, Type: chat.FrameAbort, MessageID: id}
 		for listener := range s.sent {
-			listener.push(frame)
+			listener.aborts = append(listener.aborts, id)
+			listener.sendAborts()
 		}
 	}
+}
+
+// sendAborts waits until the listener has read the store, where the messages may turn out to be whole.
+func (l *listener) sendAborts() {
+	if l.behind || l.reading {
+		return
+	}
+	for _, id := range l.aborts {
+		l.push(&chat.Frame{SessionID: l.topic.session, Type: chat.FrameAbort, MessageID: id})
+	}
+	l.aborts = nil
 }
 
 // takesDeltas is false for a listener that is replaying, that has a backlog, or that has read further in the store

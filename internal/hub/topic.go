@@ -70,6 +70,12 @@ func (t *topic) update(update *Update, frames []*chat.Frame) {
 			t.closeStream(frame.Message.MessageID, false)
 		}
 	}
+	for listener := range t.listeners {
+		// Frames that the listener has missed may finish a stream that the update seems to abort.
+		if listener.log == blackboard.Frames && listener.cursor.After < update.Last[blackboard.Frames]-int64(len(frames)) {
+			listener.fallBehind()
+		}
+	}
 	for id, open := range t.streams {
 		if update.Epoch == "" || update.Last[blackboard.Journal] >= open.Since && !slices.Contains(update.Speakers, open.RunID) {
 			t.closeStream(id, true)
@@ -81,16 +87,15 @@ func (t *topic) update(update *Update, frames []*chat.Frame) {
 	}
 }
 
-// resync follows a gap in what the node has heard. The streams of other nodes cannot be trusted to end.
+// resync follows a gap in what the node has heard. Streams stay open, as they know what each listener has had.
 func (t *topic) resync() {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	for id, open := range t.streams {
-		if !open.attached {
-			t.closeStream(id, false)
-		}
-	}
 	for listener := range t.listeners {
 		listener.fallBehind()
+	}
+	streaming := len(t.streams) > 0
+	t.mu.Unlock()
+	if streaming {
+		t.hub.recap(t.session)
 	}
 }
