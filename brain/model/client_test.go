@@ -149,7 +149,10 @@ func TestToolCallsGoRound(t *testing.T) {
 
 func TestLeavingClosesTheRequest(t *testing.T) {
 	server, client := scripted(t, testmodel.Reply{Text: "one", End: testmodel.Stall})
-	for range client.Stream(t.Context(), hello) {
+	for _, err := range client.Stream(t.Context(), hello) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		break
 	}
 	ctx, cancel := context.WithCancel(t.Context())

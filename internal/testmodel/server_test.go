@@ -80,8 +80,8 @@ func TestPaceAndGates(t *testing.T) {
 		}
 		gate.Open()
 		<-request.Done()
-		for text, want := range map[string]time.Duration{"": 300, "<end>": 5320, " a": 6320, " b": 6330} {
-			if at, _ := request.WrittenAt(text); at.Sub(request.Received) != want*time.Millisecond {
+		for text, want := range map[string]int64{"": 300, "<end>": 5320, " a": 6320, " b": 6330} {
+			if at, _ := request.WrittenAt(text); at.Sub(request.Received).Milliseconds() != want {
 				t.Errorf("%q was written after %v", text, at.Sub(request.Received))
 			}
 		}
