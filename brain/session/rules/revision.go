@@ -59,6 +59,12 @@ func (s *step) keep(intent *blackboard.Intent, task *blackboard.Task, after []st
 	s.place(intent, task.Spec.Key, s.graph(intent).gapFor(task.Spec.Key))
 }
 
+// settledByRevision reports whether an earlier run of the present revision issued or kept the task.
+func settledByRevision(intent *blackboard.Intent, task *blackboard.Task) bool {
+	return !stale(task) && !task.Retired && !slices.Contains(intent.Draft.Seen, task.Spec.Key) &&
+		(unfinished(task) && !task.Unconfirmed || task.Status == handoff.Completed && task.Spec.Version == intent.Version)
+}
+
 // started reports whether an agent may be at work on the task.
 func (s *step) started(task *blackboard.Task) bool {
 	return task.Leased() || task.Manual || task.Checking || task.ChildID != "" || task.Status == handoff.Completed || task.Announced && s.pushes()

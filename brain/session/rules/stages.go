@@ -80,6 +80,13 @@ func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source hand
 		}
 	}
 
+	// The continuation of a revision writes the plan from its start, but what the revision has settled stands.
+	if issued := firstTask(old, twin); issued != nil && draft.Revising && g.gap(stage.Key) < 0 && settledByRevision(intent, issued) {
+		s.renameKey(g, stage.Key, issued.Spec.Key)
+		s.place(intent, issued.Spec.Key, nil)
+		return
+	}
+
 	same := old != nil && old.Spec.Digest == spec.Digest && !stale(old)
 	done := old != nil && old.Status == handoff.Completed
 	switch {
