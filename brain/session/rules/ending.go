@@ -99,6 +99,7 @@ func (s *step) archive() {
 	finished := without(s.Intents, (*blackboard.Intent).Live)
 	if len(finished) > 0 {
 		finished = slices.Clone(finished)
+		slices.Reverse(finished) // Of those that ended in one instant, the newest stay.
 		slices.SortStableFunc(finished, func(a, b *blackboard.Intent) int { return cmp.Compare(b.EndedAt, a.EndedAt) })
 	}
 	kept := 0
