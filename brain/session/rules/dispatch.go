@@ -26,7 +26,7 @@ func (s *step) dispatch(intent *blackboard.Intent) {
 		constraints = append(constraints, constraint.Text)
 	}
 	s.cancelFollowersOfDeclined(g)
-	for _, task := range g.tasks {
+	for _, task := range g.inOrder() { // A repaired stage is announced before those that follow it.
 		if !unfinished(task) {
 			continue
 		}
@@ -36,6 +36,9 @@ func (s *step) dispatch(intent *blackboard.Intent) {
 		ready := free && g.ready(task) && task.Spec.Version <= unsettled && (task.Spec.Confirm == nil || !s.releasing(intent))
 		if free && !s.started(task) {
 			setLineage(intent, task, earlier, ready)
+			if task.ReadyAt != 0 && !g.ready(task) { // A revision has put another stage before it.
+				task.ReadyAt = 0
+			}
 		}
 		if free && !task.Announced {
 			s.release(g, task, earlier, ready)
@@ -138,6 +141,9 @@ func (s *step) setOffered(task *blackboard.Task, offered bool) {
 	task.Offered, task.RemindAt = offered, 0
 	if wait := s.Setup.Settings.Unclaimed; offered && !task.Reminded && wait > 0 {
 		task.RemindAt = s.now.Add(wait)
+		if task.Grant.Number == 0 { // Each message takes the offer back for a moment, which must not restart the wait.
+			task.RemindAt = max(task.ReadyAt.Add(wait), s.now)
+		}
 	}
 }
 
