@@ -170,7 +170,7 @@ func (s *step) applyEvent(event blackboard.Event, payload any, origin blackboard
 	case blackboard.Information:
 		text := payload.Content
 		if len(payload.Metadata) > 0 {
-			text += " " + clip(string(payload.Metadata), lineBytes)
+			text += " " + clip(string(encode(payload.Metadata)), lineBytes) // As the journal has it, so that replay is exact.
 		}
 		s.Unread = append(s.Unread, s.entry(brain.Line{ID: event.ID, Role: brain.RoleSystem, Speaker: string(event.Type), Text: text}))
 	case blackboard.Feedback:
