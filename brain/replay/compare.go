@@ -111,7 +111,7 @@ func (p *player) lookup(keys []string) ([][]byte, error) {
 
 // fits checks what the expectation says, and nothing that it leaves out.
 func (p *player) fits(want *clause, seen *observation) bool {
-	if want.name != seen.name || slices.ContainsFunc(want.words, func(word string) bool { return !slices.Contains(seen.words, word) }) {
+	if want.name != seen.name || !hasWords(seen, want.words) {
 		return false
 	}
 	if seen.state != nil && (want.text != "" || len(want.attrs) > 0) {
@@ -121,6 +121,10 @@ func (p *player) fits(want *clause, seen *observation) bool {
 		return false
 	}
 	return !slices.ContainsFunc(want.attrs, func(a attr) bool { return !holds(a.value, seen.attribute(a.name)) })
+}
+
+func hasWords(seen *observation, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(seen.words, word) })
 }
 
 // addRequest gives a started call the lines that it reads as its text, and all that it is told as attributes.
@@ -149,6 +153,9 @@ func holds(want string, got gjson.Result) bool {
 	}
 	if want[0] == '{' || want[0] == '[' {
 		return reflect.DeepEqual(gjson.Parse(want).Value(), got.Value())
+	}
+	if got.Type == gjson.JSON {
+		return matches(unquote(want), toJSON(got.Value()))
 	}
 	return got.Exists() && matches(unquote(want), got.String())
 }
@@ -180,7 +187,9 @@ func (p *player) describe(s *step, pairs, missing []*clause) *Difference {
 			continue
 		}
 		// What an expectation narrowly missed is shown with the attributes that it asked about.
-		near := slices.IndexFunc(missing, func(want *clause) bool { return want.name == seen.name })
+		near := slices.IndexFunc(missing, func(want *clause) bool {
+			return want.name == seen.name && (s.mustMention(seen) || hasWords(seen, want.words) || seen.name == "task")
+		})
 		if near < 0 && !s.mustMention(seen) {
 			continue
 		}
