@@ -13,6 +13,8 @@ import (
 	"github.com/taskagent/task-agent/blackboard/redisstore"
 	"github.com/taskagent/task-agent/brain/session"
 	"github.com/taskagent/task-agent/chat"
+	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/catalog"
 	"github.com/taskagent/task-agent/internal/config"
 	"github.com/taskagent/task-agent/web"
 	"github.com/taskagent/task-agent/web/console"
@@ -90,12 +92,15 @@ func serviceOptions(cfg *config.Config) (session.Options, error) {
 	deep, deepErr := newBrain(cfg, cfg.Deep)
 	chatHook, chatErr := newWebhook(cfg.ChatWebhookURL, cfg.WebhookSecret)
 	handoffHook, handoffErr := newWebhook(cfg.HandoffWebhookURL, cfg.WebhookSecret)
+	actions, actionsErr := readActions(cfg.Actions)
 	return session.Options{
 		Fast:     fast,
 		Deep:     deep,
 		Chat:     chatHook,
 		Handoffs: handoffHook,
 		Dispatch: cfg.Dispatch,
+		Actions:  actions,
+		Review:   cfg.Review,
 		Logger:   slog.Default(),
 		Limits: session.Limits{
 			WindowsPerSecond: cfg.WindowsPerSecond,
@@ -107,7 +112,18 @@ func serviceOptions(cfg *config.Config) (session.Options, error) {
 			Unclaimed:        cfg.Unclaimed,
 			SessionTTL:       cfg.SessionTTL,
 		},
-	}, cmp.Or(fastErr, deepErr, chatErr, handoffErr)
+	}, cmp.Or(fastErr, deepErr, chatErr, handoffErr, actionsErr)
+}
+
+func readActions(path string) ([]handoff.Action, error) {
+	if path == "" {
+		return nil, nil
+	}
+	actions, err := catalog.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("TASK_AGENT_ACTIONS: %w", err)
+	}
+	return actions, nil
 }
 
 func newWebhook(url, secret string) (chat.Adapter, error) {

@@ -67,12 +67,17 @@ func Check(actions []handoff.Action) error {
 	if len(actions) > maxActions {
 		return blackboard.Refuse(blackboard.CodeTooLarge, "actions: holds %d; the limit is %d", len(actions), maxActions)
 	}
+	seen := make(map[string]bool, len(actions))
 	for i, action := range actions {
 		field := fmt.Sprintf("actions[%d].", i)
 		if err := cmp.Or(blackboard.CheckName(field+"name", action.Name, true),
 			blackboard.CheckText(field+"description", action.Description, false), blackboard.CheckJSON(field+"args", action.Args)); err != nil {
 			return err
 		}
+		if seen[action.Name] {
+			return blackboard.Refuse(blackboard.CodeInvalid, "%sname: %q is listed twice", field, action.Name)
+		}
+		seen[action.Name] = true
 		if err := validate.Schema(action.Args); err != nil {
 			return blackboard.Refuse(blackboard.CodeInvalid, "%sargs: %v", field, err)
 		}

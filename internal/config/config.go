@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/handoff"
 )
 
@@ -42,6 +43,9 @@ type Config struct {
 	WindowsPerSecond                             float64
 	LiveIntents, Stages, ModelCalls              int
 	QuietGap, LongestWait, Unclaimed, SessionTTL time.Duration
+
+	Actions string
+	Review  blackboard.ReviewMode
 
 	Workdir, Playbooks string
 	Langfuse           Langfuse

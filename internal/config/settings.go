@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/handoff"
 )
 
@@ -57,6 +58,10 @@ func (c *Config) groups() []group {
 			{"TASK_AGENT_HANDOFF_WEBHOOK_URL", "", httpURL(&c.HandoffWebhookURL), "Gets every task event"},
 			{"TASK_AGENT_WEBHOOK_SECRET", "", key(&c.WebhookSecret), "Signs webhooks: `whsec_` and the base64 of 24 to 64 random bytes"},
 			{"TASK_AGENT_UNCLAIMED_AFTER", "2m", duration(&c.Unclaimed), "Tell the user when no agent has taken a task for this long"},
+		}},
+		{"Planning", []setting{
+			{"TASK_AGENT_ACTIONS", "", line(&c.Actions), "A YAML or JSON file with the operator's catalogue of actions"},
+			{"TASK_AGENT_REVIEW", "risky", oneOf(&c.Review, blackboard.ReviewNone, blackboard.ReviewRisky, blackboard.ReviewAll), "Which plans a model scores and revises: `none`, `risky` or `all`. With `all`, no stage goes out before the review"},
 		}},
 		{"Limits", []setting{
 			{"TASK_AGENT_WINDOWS_PER_SECOND", "50", rate(&c.WindowsPerSecond), "Per session; past it, 429 with `Retry-After`"},

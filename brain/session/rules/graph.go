@@ -19,12 +19,15 @@ type graph struct {
 }
 
 func graphOf(state *blackboard.State, intent *blackboard.Intent) graph {
-	g := graph{intent: intent, byKey: map[string]*blackboard.Task{}}
+	g := graph{intent: intent, tasks: make([]*blackboard.Task, 0, min(intent.Stages, len(state.Tasks)))}
 	for _, task := range state.Tasks {
 		if !task.Retired && task.Spec.IntentID == intent.ID {
 			g.tasks = append(g.tasks, task)
-			g.byKey[task.Spec.Key] = task
 		}
+	}
+	g.byKey = make(map[string]*blackboard.Task, len(g.tasks))
+	for _, task := range g.tasks {
+		g.byKey[task.Spec.Key] = task
 	}
 	return g
 }
