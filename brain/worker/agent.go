@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain/model"
 	"github.com/taskagent/task-agent/handoff"
 	"github.com/taskagent/task-agent/internal/validate"
@@ -77,17 +78,24 @@ func New(options Options) (*Agent, error) {
 	return &Agent{options: options, toolbox: toolbox}, nil
 }
 
-// Catalogue lists the agent's tools, to be announced.
+// Catalogue lists the agent's tools, to be announced. The service holds a side effect for approval unless its risk is
+// low, so the allowed ones are given that.
 func (a *Agent) Catalogue() []handoff.Action {
 	actions := make([]handoff.Action, len(a.toolbox.tools))
 	for i, tool := range a.toolbox.tools {
-		actions[i] = tool.Action
+		if actions[i] = tool.Action; tool.allowed && tool.SideEffects {
+			actions[i].Risk = handoff.RiskLow
+		}
 	}
 	return actions
 }
 
 // Actions limits a claim to what the agent serves: the stages that name one of its tools, or none.
+// With more tools than a claim can list it returns nil, which claims any stage.
 func (a *Agent) Actions() []string {
+	if len(a.toolbox.tools) >= blackboard.MaxWindowEvents {
+		return nil
+	}
 	names := []string{""}
 	for _, tool := range a.toolbox.tools {
 		names = append(names, tool.Name)

@@ -16,15 +16,18 @@ import (
 const offlineNotice = "no model is configured, so the offline planner stands in: set TASK_AGENT_MODEL_API_KEY or TASK_AGENT_MODEL_BASE_URL"
 
 func init() {
-	register(&cobra.Command{
+	var withWorker bool
+	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the service and its console",
 		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return serve(command.Context()) },
-	})
+		RunE:  func(command *cobra.Command, _ []string) error { return serve(command.Context(), withWorker) },
+	}
+	command.Flags().BoolVar(&withWorker, "worker", false, "also run the bundled action agent")
+	register(command)
 }
 
-func serve(ctx context.Context) (err error) {
+func serve(ctx context.Context, withWorker bool) (err error) {
 	cfg, err := loadConfig()
 	if err != nil {
 		return err
@@ -39,6 +42,14 @@ func serve(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.drain(ctx)) }()
+	failed := make(chan error, 2)
+	if withWorker {
+		stop, err := node.startWorker(ctx, cfg, failed)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	listener, err := net.Listen("tcp", cfg.Addr)
 	if err != nil {
 		return fmt.Errorf("%w; stop what uses that address, or set TASK_AGENT_ADDR", err)
@@ -49,7 +60,6 @@ func serve(ctx context.Context) (err error) {
 	} else {
 		slog.Info("models", "fast", cfg.Fast.Model, "deep", cfg.Deep.Model)
 	}
-	failed := make(chan error, 1)
 	go func() { failed <- node.server.Serve(listener) }()
 	slog.Info("listening", "url", config.LocalURL(listener.Addr().String()), "address", listener.Addr().String(),
 		"store", storeName(cfg), "dispatch", node.service.Info().Dispatch, "version", version())

@@ -12,6 +12,7 @@ import (
 	"github.com/taskagent/task-agent/blackboard/boltstore"
 	"github.com/taskagent/task-agent/blackboard/redisstore"
 	"github.com/taskagent/task-agent/brain/session"
+	"github.com/taskagent/task-agent/brain/worker/knowledge"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
 	"github.com/taskagent/task-agent/internal/catalog"
@@ -27,10 +28,16 @@ const drainTimeout = 8 * time.Second
 type node struct {
 	service *session.Service
 	server  *web.Server
+	// documents is nil without a knowledge folder.
+	documents *knowledge.Base
 }
 
 // newNode starts a service on the store, which stays the caller's to close.
 func newNode(ctx context.Context, cfg *config.Config, store blackboard.Store) (*node, error) {
+	documents, err := openKnowledge(cfg)
+	if err != nil {
+		return nil, err
+	}
 	options, err := serviceOptions(cfg)
 	if err != nil {
 		return nil, err
@@ -44,7 +51,7 @@ func newNode(ctx context.Context, cfg *config.Config, store blackboard.Store) (*
 	if err != nil {
 		return nil, errors.Join(err, service.Close(ctx))
 	}
-	return &node{service: service, server: server}, nil
+	return &node{service: service, server: server, documents: documents}, nil
 }
 
 // drain ends the connections, then hands the runs over, also when ctx has ended.
