@@ -81,10 +81,14 @@ func New(options Options) (*Agent, error) {
 // Catalogue lists the agent's tools, to be announced. The service holds a side effect for approval unless its risk is
 // low, so the allowed ones are given that.
 func (a *Agent) Catalogue() []handoff.Action {
-	actions := make([]handoff.Action, len(a.toolbox.tools))
+	actions, room := make([]handoff.Action, len(a.toolbox.tools)), announcedBytes
 	for i, tool := range a.toolbox.tools {
 		if actions[i] = tool.Action; tool.allowed && tool.SideEffects {
 			actions[i].Risk = handoff.RiskLow
+		}
+		actions[i].Description = clip(tool.Description, min(descriptionBytes, announcedBytes/len(actions)))
+		if room -= len(tool.Args); room < 0 {
+			actions[i].Args = nil // The agent checks the arguments all the same.
 		}
 	}
 	return actions

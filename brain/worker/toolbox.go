@@ -26,6 +26,8 @@ const (
 	offeredTools = 12
 	offeredBytes = 6 << 10
 	foundTools   = 4
+	// announcedBytes bounds the descriptions, and again the schemas, so that a catalogue fits one request.
+	announcedBytes = 320 << 10
 )
 
 var toolName = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9_-]{1,%d}$`, maxNameBytes))

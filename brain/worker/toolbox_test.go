@@ -36,6 +36,21 @@ func TestManyToolsGiveASmallPrompt(t *testing.T) {
 	}
 }
 
+func TestLargeCatalogueFitsARequest(t *testing.T) {
+	tools := thousandTools()
+	for i := range tools {
+		text := strings.Repeat("long ", 400)
+		tools[i].Description, tools[i].Args = text, encode(map[string]string{"description": text})
+	}
+	agent, err := New(Options{Tools: tools})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if actions := agent.Catalogue(); len(actions) != len(tools) || len(encode(actions)) > 1<<20 || agent.Actions() != nil {
+		t.Errorf("%d actions take %d bytes", len(actions), len(encode(actions)))
+	}
+}
+
 func TestFailingToolSinks(t *testing.T) {
 	box, err := newToolbox(thousandTools(), nil, nil)
 	if err != nil {
