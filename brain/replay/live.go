@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/blackboard/memstore"
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/brain/session/rules"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/catalog"
 )
 
 // Live plays the inputs that came from outside, and asks the brains instead of reading the file's model text. It
@@ -24,10 +27,14 @@ import (
 // stage is skipped.
 func (s *Scenario) Live(ctx context.Context, fast, deep brain.Brain, options Options) (*Outcome, error) {
 	if fast == nil || deep == nil {
-		return nil, errors.New("a live run needs both brains")
+		return &Outcome{scenario: s}, errors.New("a live run needs both brains")
+	}
+	actions, err := catalog.New(memstore.New(), s.actions())
+	if err != nil {
+		return &Outcome{scenario: s}, fmt.Errorf("%s: catalogue: %w", s.name, err)
 	}
 	l := &live{
-		player: s.newPlayer(options), fast: fast, deep: deep,
+		player: s.newPlayer(options), fast: fast, deep: deep, catalog: actions,
 		calls: map[string]context.CancelFunc{}, pieces: make(chan piece), keys: map[string]string{},
 	}
 	l.stand = l.standIn
@@ -64,8 +71,22 @@ func (s *Scenario) Live(ctx context.Context, fast, deep brain.Brain, options Opt
 	return l.outcome, l.listen(ctx)
 }
 
+// actions gathers the file's catalogue. An export has each entry at the step that first needed it.
+func (s *Scenario) actions() []handoff.Action {
+	byName := map[string]handoff.Action{}
+	for _, step := range s.steps {
+		if step.input.Catalogue != nil {
+			for _, action := range step.input.Catalogue.Actions {
+				byName[action.Name] = action
+			}
+		}
+	}
+	return slices.Collect(maps.Values(byName))
+}
+
 type live struct {
 	*player
+	catalog    *catalog.Catalog
 	fast, deep brain.Brain
 	calls      map[string]context.CancelFunc
 	pieces     chan piece
@@ -98,7 +119,8 @@ func (l *live) listen(ctx context.Context) error {
 		if len(output.Chunks) == 0 && output.End == nil {
 			continue
 		}
-		if err := cmp.Or(l.apply(rules.Input{At: start.Add(time.Since(began)), Output: output}), l.show()); err != nil {
+		in := rules.Input{At: start.Add(time.Since(began)), Output: output, Catalogue: l.catalog.Needed(l.state.Setup.Catalogue, output.Chunks)}
+		if err := cmp.Or(l.apply(in), l.show()); err != nil {
 			return err
 		}
 		if next.end != nil && l.state.Run(next.run.ID) != nil {
@@ -120,6 +142,9 @@ func (l *live) matchCalls(ctx context.Context) {
 		if l.calls[run.ID] == nil {
 			callCtx, cancel := context.WithCancel(ctx)
 			request := rules.Request(l.sessionID, l.state, run)
+			if run.Purpose == brain.Deep {
+				request.Actions = l.catalog.Fitting(request.Subject.Summary, l.state.Setup.Profile.Scopes)
+			}
 			l.calls[run.ID] = cancel
 			l.streams.Go(func() { l.ask(callCtx, run, request) })
 		}

@@ -40,13 +40,16 @@ func (c *clause) readHead(line string) (text string, err error) {
 		if line[0] == ':' {
 			return strings.TrimSpace(line[1:]), nil
 		}
-		var word, value string
-		if word, line, err = cutValue(line, true); err != nil {
+		word, value, ends := "", "", "="
+		if c.name == "" {
+			ends = "=:"
+		}
+		if word, line, err = cutValue(line, ends); err != nil {
 			return "", err
 		}
 		switch {
 		case strings.HasPrefix(line, "="):
-			if value, line, err = cutValue(line[1:], false); err != nil {
+			if value, line, err = cutValue(line[1:], ""); err != nil {
 				return "", fmt.Errorf("%.40s: %w", word, err)
 			}
 			c.attrs = append(c.attrs, attr{word, value})
@@ -58,8 +61,8 @@ func (c *clause) readHead(line string) (text string, err error) {
 	}
 }
 
-// cutValue splits off a JSON value or a bare word. A bare value may hold colons, as ids and URLs do.
-func cutValue(line string, word bool) (value, rest string, err error) {
+// cutValue splits off a JSON value or a bare word, which may hold colons, as ids do, but not end in one.
+func cutValue(line, ends string) (value, rest string, err error) {
 	if isJSON(line) {
 		end := jsonEnd(line)
 		if !json.Valid([]byte(line[:end])) {
@@ -69,7 +72,8 @@ func cutValue(line string, word bool) (value, rest string, err error) {
 	}
 	end := 0
 	for ; end < len(line) && !isBlank(line[end]); end++ {
-		if c := line[end]; word && (c == '=' || c == ':') || c == ':' && (end+1 == len(line) || isBlank(line[end+1])) {
+		if c := line[end]; (c == '=' || c == ':') && strings.IndexByte(ends, c) >= 0 ||
+			c == ':' && (end+1 == len(line) || isBlank(line[end+1])) {
 			break
 		}
 	}

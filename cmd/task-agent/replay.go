@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -59,10 +60,12 @@ func (w printableWriter) Write(text []byte) (int, error) {
 	return len(text), err
 }
 
-type replayer struct{ out, notes io.Writer }
+type replayer struct{ out, notes printableWriter }
 
 func (r replayer) check(ctx context.Context, path string, scenario *replay.Scenario) error {
-	outcome, err := scenario.Run(ctx, replay.Options{Transcript: r.out})
+	buffered := bufio.NewWriter(r.out.Writer)
+	outcome, err := scenario.Run(ctx, replay.Options{Transcript: printableWriter{buffered}})
+	err = cmp.Or(err, buffered.Flush())
 	r.showDifferences(outcome)
 	if count := len(outcome.Differences); err == nil && count > 0 {
 		return fmt.Errorf("%s: differs after %d of its steps; if that is right, run with --update", path, count)
