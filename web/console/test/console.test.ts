@@ -261,3 +261,33 @@ test("a long session opens at its end, and earlier pages load without moving the
     Array.from({ length: last }, (_, index) => index + 1),
   );
 });
+
+test("new messages leave a reader in place, and a hidden tab catches up", async (t) => {
+  const { page, session } = await open(t);
+  const last = await fillSession(session, 40);
+  await page.locator(`[data-seq="${last}"]`).waitFor();
+  const read = page.locator('[data-seq="5"]');
+  await read.evaluate((message) => message.scrollIntoView());
+  await button(page, "Go to the latest message").waitFor();
+  const before = (await read.boundingBox())?.y ?? Number.NaN;
+  const setHidden = (value: boolean) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+
+  const released = page.waitForEvent("requestfailed", (request) => request.url().includes("/chat"));
+  await setHidden(true);
+  await released;
+  await session.say("Water the plants");
+  await setHidden(false);
+  const summary = page.locator("[data-seq].final", { hasText: "Water the plants" });
+  await summary.waitFor();
+  assert.equal((await transcript(page)).length, Number(await summary.getAttribute("data-seq")));
+  assert.ok(Math.abs(((await read.boundingBox())?.y ?? 0) - before) < 2);
+
+  await button(page, "Go to the latest message").click();
+  await session.say("Feed the cat");
+  await page.locator("[data-seq].final", { hasText: "Feed the cat" }).waitFor();
+  assert.equal(await page.locator(".scroller").evaluate((scroller) => scroller.scrollTop), 0);
+});

@@ -46,10 +46,10 @@ const { client } = service;
 for (const id of ["expense-report", "weekly-review", "office-move"]) await client.session(id).say("Hello");
 const browser = await launch();
 const url = `${service.url}/#/lisbon-offsite`;
-const { page } = await visit(browser, url, { viewport: { width: 1360, height: 860 }, deviceScaleFactor: 1.5 });
+const { page } = await visit(browser, url, { viewport: { width: 1360, height: 740 }, deviceScaleFactor: 1.5 });
 const claim = async (worker: string) => (await client.claim({ worker, wait_ms: 20_000 }))?.lease_id ?? "";
 
-await say(page, "Plan a three-day offsite in Lisbon for the eight of us in May. Keep it under €6,000.");
+await say(page, "Plan a three-day offsite in Lisbon for the eight of us in May, under €6,000.");
 const dates = await claim("calendar");
 await pause(900);
 await client.report(dates, { outcome: "success", feedback_text: "12 to 14 May suits all eight." });

@@ -518,6 +518,7 @@ export interface components {
             epoch: string;
             intents: components["schemas"]["IntentView"][];
             tasks: components["schemas"]["TaskView"][];
+            facts?: components["schemas"]["Fact"][];
             processing: components["schemas"]["Processing"];
             profile: components["schemas"]["Profile"];
             last_seq: number;
@@ -527,6 +528,19 @@ export interface components {
             action: string;
             /** @description Any JSON */
             args?: unknown;
+        };
+        Checkpoint: {
+            key?: string;
+            holds?: string[];
+            /** @description Any JSON */
+            schema?: unknown;
+            verify?: string;
+        };
+        Choice: {
+            key: string;
+            path?: string;
+            evidence?: string[];
+            alternatives?: components["schemas"]["Step"][];
         };
         Claim: {
             lease_id: string;
@@ -555,6 +569,17 @@ export interface components {
             task_id?: string;
             approved?: boolean;
         };
+        Constraint: {
+            ref: string;
+            text: string;
+            hard: boolean;
+            event_id: string;
+        };
+        Correction: {
+            key: string;
+            strategy: string;
+            question?: string;
+        };
         DeadDelivery: {
             session_id: string;
             target: string;
@@ -566,6 +591,22 @@ export interface components {
         DeadDeliveryList: {
             deliveries: components["schemas"]["DeadDelivery"][];
         };
+        Decision: {
+            intent_id: string;
+            task_id: string;
+            strategy: string;
+            level?: string;
+            diagnosis?: components["schemas"]["Diagnosis"];
+        };
+        Diagnosis: {
+            failure: string;
+            root_cause: string;
+            rollback?: string;
+            replan_from?: string;
+            cause: string;
+            reason?: string;
+            question?: string;
+        };
         Dispatch: {
             /** @enum {string} */
             source: "fast_brain" | "deep_brain" | "playbook";
@@ -574,9 +615,7 @@ export interface components {
             window_id: string;
             created_at: number;
         };
-        Done: {
-            ok: boolean;
-        };
+        Done: Record<string, unknown>;
         Error: {
             code: string;
             message: string;
@@ -592,8 +631,24 @@ export interface components {
             timestamp?: number;
         };
         EventReceipt: {
-            session_id: string;
             event_ids: string[];
+        };
+        Fact: {
+            fact_id: string;
+            key: string;
+            intent_id: string;
+            text: string;
+            source: string;
+            event_id?: string;
+            trust: string;
+            from?: string[];
+        };
+        FailedPath: {
+            task_id: string;
+            key: string;
+            goal: string;
+            digest: string;
+            dead?: boolean;
         };
         Feedback: {
             task_id: string;
@@ -624,6 +679,9 @@ export interface components {
             next: number;
             last: number;
             epoch: string;
+        };
+        Goal: {
+            success_criteria: string[];
         };
         Handoff: {
             handoff_id: string;
@@ -667,6 +725,10 @@ export interface components {
             generation: number;
             created_at: number;
             ended_at?: number;
+            parent_intent_id?: string;
+            parent_task_id?: string;
+            cleanup?: boolean;
+            plan?: components["schemas"]["Plan"];
         };
         JournalEvent: {
             seq: number;
@@ -718,6 +780,7 @@ export interface components {
             superseded_by?: string;
             handoff?: components["schemas"]["Handoff"];
             stage?: components["schemas"]["Stage"];
+            constraints?: string[];
             inputs?: components["schemas"]["Input"][];
             answer?: string;
             approved?: components["schemas"]["Call"];
@@ -734,6 +797,22 @@ export interface components {
             /** @description Any JSON */
             args?: unknown;
             revoked?: string[];
+        };
+        Plan: {
+            version: number;
+            goal: components["schemas"]["Goal"];
+            context: components["schemas"]["PlanContext"];
+            choices?: components["schemas"]["Choice"][];
+            checkpoints?: components["schemas"]["Checkpoint"][];
+            corrections?: components["schemas"]["Correction"][];
+            reviews?: components["schemas"]["Review"][];
+            decisions?: components["schemas"]["Decision"][];
+            failed_paths?: components["schemas"]["FailedPath"][];
+        };
+        PlanContext: {
+            known?: string[];
+            missing?: string[];
+            constraints?: components["schemas"]["Constraint"][];
         };
         Processing: {
             /** @enum {string} */
@@ -762,6 +841,16 @@ export interface components {
             output?: unknown;
             approval?: components["schemas"]["Call"];
         };
+        Review: {
+            version: number;
+            goal: number | null;
+            context: number | null;
+            choice: number | null;
+            checkpoint: number | null;
+            correction: number | null;
+            issues?: string[];
+            mean: number;
+        };
         SessionList: {
             sessions: components["schemas"]["Listing"][];
         };
@@ -781,6 +870,8 @@ export interface components {
             /** @description Any JSON */
             checkpoint?: unknown;
             redo?: boolean;
+            phase?: string;
+            settles?: string;
             traceparent?: string;
         };
         StageCard: {
@@ -788,6 +879,14 @@ export interface components {
             goal: string;
             stage_index: number;
             after: string[];
+        };
+        Step: {
+            goal: string;
+            action?: string;
+            /** @description Any JSON */
+            args?: unknown;
+            /** @enum {string} */
+            risk?: "low" | "high";
         };
         TakeOverRequest: {
             task_id: string;
@@ -839,6 +938,8 @@ export interface components {
             stage: components["schemas"]["Stage"];
             worker?: string;
             attempt: number;
+            checking?: boolean;
+            child_intent_id?: string;
             waiting?: string;
             question?: string;
             feedback_text?: string;

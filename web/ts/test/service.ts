@@ -13,10 +13,15 @@ export const repository = fileURLToPath(new URL("../../..", import.meta.url));
 /** How long a test waits for anything, on however loaded a machine. */
 export const patienceMs = 60_000;
 
+const atExit: (() => void)[] = [];
+process.once("exit", () => {
+  for (const cleanUp of atExit.reverse()) cleanUp();
+});
+
 /** Makes a folder that is removed when the process ends. */
 export function scratch(): string {
   const folder = mkdtempSync(join(tmpdir(), "task-agent-"));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+  atExit.push(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
 
@@ -65,7 +70,7 @@ export class Service {
     const env = {
       TASK_AGENT_ADDR: new URL(this.url).host,
       TASK_AGENT_DATA_DIR: this.#folder,
-      TASK_AGENT_LOG_LEVEL: "warn",
+      TASK_AGENT_LOG_LEVEL: "error",
     };
     const child = spawn(built(), ["serve"], {
       cwd: this.#folder,
@@ -73,7 +78,7 @@ export class Service {
       stdio: ["ignore", "ignore", "inherit"],
     });
     this.#process = child;
-    process.once("exit", () => child.kill("SIGKILL"));
+    atExit.push(() => child.kill("SIGKILL"));
     await eventually("the service to be ready", async () => {
       if (child.exitCode !== null) throw new Error(`task-agent serve exited with ${child.exitCode}`);
       return (await fetch(`${this.url}/readyz`).catch(() => undefined))?.ok;

@@ -22,7 +22,7 @@ export function StoredMessage({ frame, live }: { frame: StoredFrame; live: LiveS
       {message.kind === "stage_result" && <StageMark done={status === "completed"} />}
       {message.kind === "blocker" && <BlockerHeader message={message} />}
       <Markdown text={message.text} />
-      {asksUser(message) && <Prompt message={message} live={live} />}
+      {asksUser(message) && <Prompt frame={frame} live={live} />}
     </article>
   );
 }

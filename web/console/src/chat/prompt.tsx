@@ -1,5 +1,5 @@
 import { useComputed, useSignal } from "@preact/signals";
-import type { Message } from "@task-agent/client";
+import type { Message, MessageFrame } from "@task-agent/client";
 import { t } from "../i18n/index.js";
 import type { LiveSession } from "../state/live-session.js";
 import { ErrorText, submitting, useAction } from "../ui/action.js";
@@ -18,8 +18,11 @@ function isOpen(message: Message, { activity, conversation }: LiveSession): bool
 }
 
 /** The controls that settle a question or an approval, inside the message that asks. */
-export function Prompt({ message, live }: { message: Message; live: LiveSession }) {
+export function Prompt({ frame: { message, seq }, live }: { frame: MessageFrame; live: LiveSession }) {
   const open = useComputed(() => isOpen(message, live));
+  // The board and the chat arrive apart. Until they agree, neither says which request is the open one.
+  const inStep = useComputed(() => live.activity.board.value?.last_seq === live.conversation.frames.value.at(-1)?.seq);
+  const boardHasIt = useComputed(() => (live.activity.board.value?.last_seq ?? 0) >= seq);
   const sent = useSignal(false);
   const answer = useSignal("");
   const { run, pending, error } = useAction(live.activity.refresh);
@@ -37,7 +40,7 @@ export function Prompt({ message, live }: { message: Message; live: LiveSession 
         <button
           type="button"
           class="primary"
-          disabled={pending}
+          disabled={pending || !inStep.value}
           onClick={() => settle(() => live.api.approve(taskId, true))}
         >
           {t("chat.approve")}
@@ -62,7 +65,7 @@ export function Prompt({ message, live }: { message: Message; live: LiveSession 
   return (
     <div class="prompt">
       {action && <pre>{`${action} ${JSON.stringify(args ?? {}, null, 2)}`}</pre>}
-      {open.value && !sent.value ? controls : <p class="muted small">{t("chat.settled")}</p>}
+      {open.value && !sent.value ? controls : <p class="muted small">{boardHasIt.value && t("chat.settled")}</p>}
       <ErrorText error={error} />
     </div>
   );

@@ -46,7 +46,7 @@ export function Journal({ live }: { live: LiveSession }) {
 
 function Entry({ event }: { event: JournalEvent }) {
   const open = useSignal(false);
-  const preview = useMemo(() => JSON.stringify(event.payload ?? {}).slice(0, 120), [event]);
+  const preview = useMemo(() => gist(event.payload).slice(0, 120), [event]);
   return (
     <details onToggle={(toggle) => (open.value = toggle.currentTarget.open)}>
       <summary>
@@ -58,4 +58,15 @@ function Entry({ event }: { event: JournalEvent }) {
       {open.value && <pre>{JSON.stringify(event, null, 2)}</pre>}
     </details>
   );
+}
+
+/** A payload's words, without the ids and numbers that would fill the line. */
+function gist(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (!value || typeof value !== "object") return "";
+  return Object.entries(value)
+    .filter(([name]) => !/_id$|^(key|schema_version|superseded_by)$/.test(name))
+    .map(([, part]) => gist(part))
+    .filter(Boolean)
+    .join(" · ");
 }

@@ -14,7 +14,6 @@ interface Selection {
 export function PlanGraph({ layout, ...selection }: { layout: PlanLayout } & Selection) {
   if (layout.rows === 0) return null;
   const height = (layout.rows - 1) * rowPitch + cardHeight;
-  const width = 100 / layout.columns;
   return (
     <div class="graph-scroller">
       <div class="graph" style={{ height: `${height}px`, minWidth: `${layout.columns * narrowestColumn}px` }}>
@@ -37,8 +36,8 @@ export function PlanGraph({ layout, ...selection }: { layout: PlanLayout } & Sel
             class="graph-slot"
             style={{
               top: `${node.row * rowPitch}px`,
-              left: `${node.x * 100 - width / 2}%`,
-              width: `${width}%`,
+              left: `${(node.x - node.width / 2) * 100}%`,
+              width: `${node.width * 100}%`,
               height: `${cardHeight}px`,
             }}
           >

@@ -9,8 +9,9 @@ export interface StageNode {
   follows: StageNode[];
   replacedBy?: Task;
   row: number;
-  /** The middle of the card, from 0 to 1 across the graph. */
+  /** The middle and the width of the card's room, as shares of the graph's width. */
   x: number;
+  width: number;
 }
 
 export interface PlanLayout {
@@ -29,7 +30,7 @@ export function layOut(tasks: Task[]): PlanLayout {
     const replacedBy =
       ordered.find((other) => other.task_id === task.superseded_by) ??
       ordered.slice(index + 1).find((later) => later.stage.key === task.stage.key);
-    return { task, replacedBy, state: "queued", follows: [], row: 0, x: 0.5 };
+    return { task, replacedBy, state: "queued", follows: [], row: 0, x: 0.5, width: 1 };
   });
   const latestByKey = new Map(nodes.map((node) => [node.task.stage.key, node]));
   for (const node of nodes) {
@@ -45,7 +46,8 @@ export function layOut(tasks: Task[]): PlanLayout {
     row.sort((a, b) => pull(a) - pull(b));
     for (const [column, node] of row.entries()) {
       node.row = index;
-      node.x = 0.5 + (column - (row.length - 1) / 2) / columns;
+      node.width = 1 / row.length;
+      node.x = (column + 0.5) / row.length;
     }
   }
   return { current: rows.flat(), retired: nodes.filter((node) => node.replacedBy), rows: rows.length, columns };

@@ -1,5 +1,5 @@
 import { useSignal } from "@preact/signals";
-import { useEffect, useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { t } from "../i18n/index.js";
 import { access, client, connect } from "../state/access.js";
 import { LiveSession } from "../state/live-session.js";
@@ -33,7 +33,7 @@ function Console() {
   const erasures = useSignal(0);
   const drawerOpen = useSignal(false);
   const live = useMemo(() => new LiveSession(client.session(id)), [id, erasures.value]);
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${id} · task-agent`;
     drawerOpen.value = false;
     return live.watch(() => erasures.value++);

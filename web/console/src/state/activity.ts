@@ -1,4 +1,4 @@
-import { batch, computed, signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import { type Board, type Cursor, type JournalEvent, pause, type Session } from "@task-agent/client";
 
 const pageSize = 400;
@@ -45,20 +45,16 @@ export class Activity {
   async #catchUp(signal: AbortSignal): Promise<void> {
     const news = this.#cursor && (await this.session.page("journal", { ...this.#cursor, limit: pageSize, signal }));
     if (news?.entries.length === 0) return;
-    const farBehind = !news || news.last - news.next > retained;
-    const [page, board] = farBehind ? await this.#skipToEnd(signal) : [news, await this.session.board({ signal })];
+    const board = await this.session.board({ signal });
+    this.board.value = board;
+    const continues = news && news.last - news.next <= retained;
+    // The tail ends where the board does, so that the next poll notices whatever came after it.
+    const page = continues
+      ? news
+      : await this.session.tail("journal", pageSize, { before: board.journal_seq + 1, signal });
     this.#cursor = { after: page.next, epoch: page.epoch };
-    const known = farBehind ? [] : this.journal.value;
-    batch(() => {
-      this.journal.value = [...known, ...page.entries].slice(-Math.max(retained, known.length));
-      this.board.value = board;
-    });
+    const known = continues ? this.journal.value : [];
+    this.journal.value = [...known, ...page.entries].slice(-Math.max(retained, known.length));
     if (page.next < page.last) this.refresh();
-  }
-
-  /** The board is read second, so that it is never older than the journal that the next poll continues. */
-  async #skipToEnd(signal: AbortSignal) {
-    const page = await this.session.tail("journal", pageSize, { signal });
-    return [page, await this.session.board({ signal })] as const;
   }
 }
