@@ -55,6 +55,7 @@ const (
 type CallRecord struct {
 	RunID    string        `json:"run_id"`
 	Purpose  brain.Purpose `json:"purpose"`
+	WindowID string        `json:"window_id,omitempty"`
 	IntentID string        `json:"intent_id,omitempty"`
 	Mode     brain.Mode    `json:"mode,omitempty"`
 	brain.Call

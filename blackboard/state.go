@@ -68,6 +68,8 @@ type Origin struct {
 	Generation  int64  `json:"generation,omitempty"`
 	WindowID    string `json:"window_id,omitempty"`
 	Traceparent string `json:"traceparent,omitempty"`
+	// Span is the traceparent of the window's own span, if the service traces.
+	Span string `json:"span,omitempty"`
 	// At is when the window was accepted.
 	At Time `json:"at,omitempty"`
 }
@@ -129,6 +131,8 @@ type Settings struct {
 	LongestWait      time.Duration `json:"longest_wait,omitempty"`
 	Unclaimed        time.Duration `json:"unclaimed,omitempty"`
 	Review           ReviewMode    `json:"review,omitempty"`
+	// Traced gives each window a span, and each handoff a traceparent within it.
+	Traced bool `json:"traced,omitempty"`
 	// Deliver says which logs have a webhook.
 	Deliver [LogCount]bool `json:"deliver,omitzero"`
 }

@@ -160,7 +160,7 @@ func (t *Task) Stage() handoff.Stage {
 	return handoff.Stage{
 		Key: spec.Key, After: orEmpty(spec.After), Action: spec.Action, Args: spec.Args,
 		Risk: cmp.Or(spec.Risk, handoff.RiskLow), Approved: t.Approved, Checkpoint: spec.Checkpoint, Redo: spec.Redo,
-		Phase: phase, Settles: spec.Settles, Traceparent: spec.Origin.Traceparent,
+		Phase: phase, Settles: spec.Settles, Traceparent: spec.Origin.SpanOf(spec.HandoffID),
 	}
 }
 

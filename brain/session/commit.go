@@ -126,6 +126,7 @@ func (s *Service) commit(ctx context.Context, slot *slot, known *view, in *rules
 		return err
 	}
 	s.hub.Committed(slot.id, update, result.Frames)
+	s.observers.committed(slot.id, known.state, in, result)
 	s.committed(slot, commit, known, next)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/tracing/observe"
 )
 
 // Options configure a Service. The zero value runs in memory with the offline planner.
@@ -28,6 +29,12 @@ type Options struct {
 	Actions []handoff.Action
 	// Review says which plans are scored and revised. By default, those with a high-risk stage.
 	Review blackboard.ReviewMode
+
+	// Observers, such as a *tracing.Metrics, hear of each step that this node stores and each brain that it calls.
+	Observers []observe.Observer
+	// Tracer, such as a *tracing.Tracer, is an observer that also gets what the brains wrote. With one, each window
+	// has a span, and each handoff a traceparent within it.
+	Tracer observe.Observer
 
 	Limits Limits
 	Logger *slog.Logger
@@ -62,6 +69,7 @@ func (o Options) Settings() blackboard.Settings {
 		LongestWait:      cmp.Or(o.Limits.LongestWait, 2*time.Second),
 		Review:           cmp.Or(o.Review, blackboard.ReviewRisky),
 		Unclaimed:        cmp.Or(o.Limits.Unclaimed, 2*time.Minute),
+		Traced:           o.Tracer != nil,
 	}
 	settings.Deliver[blackboard.Frames], settings.Deliver[blackboard.Handoffs] = o.Chat != nil, o.Handoffs != nil
 	return settings

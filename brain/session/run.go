@@ -22,6 +22,7 @@ type performance struct {
 	service *Service
 	slot    *slot
 	run     *blackboard.Run
+	watched *watchedCall
 
 	// stored counts the chunks that the session has taken, and pending are those that follow.
 	stored  int
@@ -44,8 +45,10 @@ type performance struct {
 // perform does a run and stores its end. ctx ends when the run is no longer this node's.
 func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.State, run *blackboard.Run) {
 	p := &performance{service: s, slot: slot, run: run}
+	defer func() { s.observers.called(p.watched) }() // Last, so that the turn does not wait for it.
 	defer p.releaseStreams()
 	end, err := p.listen(ctx, s.request(slot.id, state, run))
+	p.watched.end(end, err != nil || ctx.Err() != nil || p.preempted())
 	if err != nil || ctx.Err() != nil {
 		return
 	}
@@ -90,7 +93,9 @@ func (p *performance) listen(ctx context.Context, request *brain.Request) (end *
 	defer cancel()
 
 	parser, began, waiting := tags.NewParser(request.Purpose.Plain()), time.Now(), true
+	p.watched = p.watch(request)
 	for piece, err := range chosen.Stream(callCtx, request) {
+		p.watched.take(piece)
 		if piece.Call != nil {
 			end.Call = *piece.Call
 			end.Call.Prompt = nil
@@ -190,6 +195,7 @@ func (p *performance) speak(ctx context.Context, event tags.Event) {
 	if p.stream == nil {
 		p.stream = p.service.hub.Open(p.slot.id, p.voice)
 		p.streams = append(p.streams, p.stream)
+		p.service.observers.speaking(p.slot.id, p.run.Origin)
 		if p.run.Purpose == brain.Think {
 			p.slot.replying.Store(p.run.Origin.Generation)
 		}

@@ -35,6 +35,7 @@ type Service struct {
 	settings   blackboard.Settings
 	ttl        time.Duration
 	log        *slog.Logger
+	observers  observers
 
 	slots   *slots
 	hub     *hub.Hub
@@ -65,7 +66,7 @@ type Info struct {
 func New(options Options) (*Service, error) {
 	s := &Service{
 		node: randomID(), store: options.Store, fast: options.Fast, deep: options.Deep, settings: options.Settings(),
-		ttl: options.Limits.SessionTTL, log: cmp.Or(options.Logger, slog.Default()),
+		ttl: options.Limits.SessionTTL, log: cmp.Or(options.Logger, slog.Default()), observers: options.observers(),
 		slots: newSlots(), calls: newCallQueue(cmp.Or(options.Limits.ModelCalls, 2048)), news: make(chan []blackboard.Due, 1024),
 	}
 	if mode := s.settings.Dispatch; mode != handoff.ModeClaim && mode != handoff.ModePush {

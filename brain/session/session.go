@@ -33,12 +33,15 @@ func (s *Session) ID() string { return s.id }
 
 type traceparentKey struct{}
 
-var traceparentForm = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+var (
+	traceparentForm = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+	zeroID          = regexp.MustCompile(`-0+-`)
+)
 
 // WithTraceparent ties the windows submitted under the context to a W3C trace. A malformed header is ignored, as that
 // standard asks.
 func WithTraceparent(ctx context.Context, header string) context.Context {
-	if !traceparentForm.MatchString(header) {
+	if !traceparentForm.MatchString(header) || zeroID.MatchString(header) {
 		return ctx
 	}
 	return context.WithValue(ctx, traceparentKey{}, header)

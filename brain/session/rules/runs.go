@@ -33,7 +33,9 @@ func (s *step) startRun(run blackboard.Run) *blackboard.Run {
 	s.Counters.Runs++
 	run.ID, run.Lease, run.StartedAt = s.newID("run", s.Counters.Runs), s.jobLease(), s.now
 	s.Runs = with(s.Runs, &run)
-	s.record(blackboard.RecordCallStarted, blackboard.CallRecord{RunID: run.ID, Purpose: run.Purpose, IntentID: run.IntentID, Mode: run.Mode})
+	s.record(blackboard.RecordCallStarted, blackboard.CallRecord{
+		RunID: run.ID, Purpose: run.Purpose, WindowID: run.Origin.WindowID, IntentID: run.IntentID, Mode: run.Mode,
+	})
 	return &run
 }
 
@@ -54,7 +56,7 @@ func (s *step) stopRuns(match func(*blackboard.Run) bool) {
 func (s *step) removeRun(run *blackboard.Run, end *blackboard.End, result string) {
 	s.Runs = without(s.Runs, func(other *blackboard.Run) bool { return other == run })
 	s.record(blackboard.RecordCallEnded, blackboard.CallRecord{
-		RunID: run.ID, Purpose: run.Purpose, IntentID: run.IntentID, Mode: run.Mode, Call: end.Call,
+		RunID: run.ID, Purpose: run.Purpose, WindowID: run.Origin.WindowID, IntentID: run.IntentID, Mode: run.Mode, Call: end.Call,
 		FirstTokenMS: end.FirstTokenMS, LatencyMS: int64(s.now - run.StartedAt), Result: result,
 	})
 }

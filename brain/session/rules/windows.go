@@ -114,6 +114,9 @@ func (s *step) openWindow(id, traceparent string) blackboard.Origin {
 	}
 	s.store(windowKey(id), s.Counters.Generation)
 	s.Turn.Latest = blackboard.Origin{Generation: s.Counters.Generation, WindowID: id, Traceparent: traceparent, At: s.now}
+	if s.Setup.Settings.Traced {
+		s.Turn.Latest = s.Turn.Latest.Traced(s.sessionID)
+	}
 	s.record(blackboard.RecordWindow, s.Turn.Latest)
 	return s.Turn.Latest
 }
