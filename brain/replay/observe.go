@@ -122,7 +122,7 @@ func (o *observation) attributes() []jsonAttr {
 		return o.attrs
 	}
 	encoded, _ := json.Marshal(o.payload) // The rules record only what can be stored.
-	o.attrs = make([]jsonAttr, 0, 16)
+	o.attrs = make([]jsonAttr, 0, 12)
 	for objects := []gjson.Result{gjson.ParseBytes(encoded)}; len(objects) > 0; objects = objects[1:] {
 		objects[0].ForEach(func(key, value gjson.Result) bool {
 			if value.IsObject() && slices.Contains(wrappers, key.Str) {
@@ -140,7 +140,7 @@ func (o *observation) attributes() []jsonAttr {
 func (o *observation) attribute(path string) gjson.Result {
 	name, rest, nested := strings.Cut(path, ".")
 	for _, a := range o.attributes() {
-		if strings.EqualFold(a.name, name) {
+		if len(a.name) == len(name) && strings.EqualFold(a.name, name) {
 			if nested {
 				return a.value.Get(rest)
 			}

@@ -223,3 +223,20 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+// These limits take more lines than a file written by hand should have.
+func TestLimitsOfLongInput(t *testing.T) {
+	events := func(count int) string { return "system uncut: tick\n" + strings.Repeat("and system: tick\n", count-1) }
+	turns := strings.Repeat("say: Hi\nthink: <intent>{\"relation\":\"noop\"}</intent><reply>Hello</reply>\n", 12)
+	for name, text := range map[string]string{
+		"a window is cut at its size": events(63) + events(1) + "> started think",
+		"too many events":             events(257) + "> refused too_large",
+		"too long a text":             "say: " + strings.Repeat("a", 64<<10+1) + "\n> refused too_large",
+		"a flood leaves room for a stop": "ignore started cancelled\n" + strings.Repeat(events(256), 4) + events(1) +
+			"> refused rate_limited\nsay: Stop\n> reply",
+		"old talk is condensed": "ignore started final\n" + turns + "> started summarize\nsummarize: Greetings.\n" +
+			"say: Hi\n> started think summary=Greetings. talk.#=8",
+	} {
+		t.Run(name, func(t *testing.T) { pass(t, text, replay.Options{}) })
+	}
+}

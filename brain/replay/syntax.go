@@ -33,6 +33,7 @@ func isBlank(c byte) bool { return c == ' ' || c == '\t' }
 
 // readHead takes a line's words and attributes, and returns the text after its colon.
 func (c *clause) readHead(line string) (text string, err error) {
+	c.attrs = slices.Grow(c.attrs, min(strings.Count(line, "="), 16))
 	for {
 		if line = strings.TrimLeft(line, " \t"); line == "" {
 			return "", nil
@@ -40,7 +41,8 @@ func (c *clause) readHead(line string) (text string, err error) {
 		if line[0] == ':' {
 			return strings.TrimSpace(line[1:]), nil
 		}
-		word, value, ends := "", "", "="
+		var word, value string
+		ends := "="
 		if c.name == "" {
 			ends = "=:"
 		}

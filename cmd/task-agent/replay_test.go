@@ -27,7 +27,7 @@ func TestReplayShowsADifferenceAndUpdatesIt(t *testing.T) {
 	if err := r.check(t.Context(), path, load()); err == nil {
 		t.Error("a difference must be an error")
 	}
-	if shown := out.String(); !strings.Contains(shown, "user: Hi\n") || !strings.Contains(shown, "hello.replay:3: ") || strings.Contains(shown, "\x1b") {
+	if shown := out.String(); !strings.Contains(shown, "user: Hi\nfinal answered") || !strings.Contains(shown, "hello.replay:3: ") || strings.Contains(shown, "\x1b") {
 		t.Errorf("shown:\n%q", shown)
 	}
 	if err := r.update(t.Context(), path, load()); err != nil {
