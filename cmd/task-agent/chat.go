@@ -81,7 +81,12 @@ func inputLines(input io.Reader) iter.Seq2[string, error] {
 				yield("", fmt.Errorf("input line %d: %w", number, err))
 				return
 			}
-			if line = strings.TrimSpace(line); line != "" && !yield(line, nil) || err != nil {
+			for text := range strings.SplitSeq(line, "\r") {
+				if text = strings.TrimSpace(text); text != "" && !yield(text, nil) {
+					return
+				}
+			}
+			if err != nil {
 				return
 			}
 		}

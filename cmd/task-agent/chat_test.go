@@ -21,7 +21,7 @@ func pipedChat(t *testing.T, server *servetest.Server, input string, flags ...st
 
 func TestPipedLinesAreAnsweredInTurn(t *testing.T) {
 	server := servetest.Start(t, "TASK_AGENT_API_KEY="+secret)
-	output := assertRun(t, pipedChat(t, server, "\ufeff"+chores+"\r\n\r\n/stop\r\n/plan"), 0,
+	output := assertRun(t, pipedChat(t, server, "\ufeff"+chores+"\r\n\r\n/stop\r/plan"), 0,
 		"\n> "+chores+"\n", "stage 1: ", "stage 2: ", "2. [cancelled]")
 	if strings.Contains(output, "[active]") {
 		t.Errorf("/stop left work:\n%s", output)

@@ -109,6 +109,8 @@ async def test_a_new_handle_reads_the_reply_to_its_own_window(server, service):
     earlier = service.get_session("demo")
     await earlier.say(REQUEST)
     await until(earlier, outcome="planned")
+    while (await earlier.board()).processing.phase != "idle":
+        await asyncio.sleep(0.05)
     async with TaskAgentService(server.url, (await earlier.token()).token) as browser:
         session = browser.get_session("demo")
         receipt = await session.say("status")
