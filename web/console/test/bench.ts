@@ -5,6 +5,11 @@ import { Service } from "../../ts/test/service.js";
 import { launch, visit } from "./browser.js";
 import { fillSession } from "./long-session.js";
 
+interface Opening {
+  ms: number;
+  cpuMs: number;
+}
+
 const runs = 9;
 const service = await Service.start({ TASK_AGENT_WINDOWS_PER_SECOND: "10000" });
 const lengths = {
@@ -16,17 +21,28 @@ const browser = await launch();
 const percentile = (values: number[], share: number) =>
   Math.round(values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)] ?? Number.NaN);
 
+/** Starts to count the CPU time of the page's main thread, which other load on the machine hardly changes. */
+async function cpuMeter(page: Page): Promise<() => Promise<number>> {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  return async () => {
+    const { metrics } = await devtools.send("Performance.getMetrics");
+    return 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? Number.NaN);
+  };
+}
+
 /** From the start of navigation, with an empty cache, to the frame after the newest message and the plan appear. */
-async function openingMs(id: keyof typeof lengths): Promise<number> {
+async function timeOpening(id: keyof typeof lengths): Promise<Opening> {
   const { page, context } = await visit(browser, "about:blank");
   await page.addInitScript(`window.opened = new Promise((resolve) => new MutationObserver(() => {
     if (!document.querySelector('[data-seq="${lengths[id]}"]') || !document.querySelector(".intent")) return;
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
   }).observe(document, { childList: true, subtree: true }))`);
+  const cpuMs = await cpuMeter(page);
   await page.goto(`${service.url}/#/${id}`);
-  const elapsed = await page.evaluate<number>("window.opened");
+  const opening = { ms: await page.evaluate<number>("window.opened"), cpuMs: await cpuMs() };
   await context.close();
-  return elapsed;
+  return opening;
 }
 
 /** Scrolls from the newest message to the first, 200 pixels a frame, and returns each frame's duration. */
@@ -45,20 +61,23 @@ function scrollToStart(page: Page): Promise<number[]> {
   });
 }
 
-const openings = { short: [] as number[], long: [] as number[] };
+const openings = { short: [] as Opening[], long: [] as Opening[] };
 for (let run = 0; run < runs; run++) {
-  for (const id of ["short", "long"] as const) openings[id].push(await openingMs(id));
+  for (const id of ["short", "long"] as const) openings[id].push(await timeOpening(id));
 }
 for (const id of ["short", "long"] as const) {
+  const [wall, cpu] = [openings[id].map(({ ms }) => ms), openings[id].map(({ cpuMs }) => cpuMs)];
   console.log(
-    `open ${lengths[id]} messages: median ${percentile(openings[id], 0.5)} ms, slowest ${percentile(openings[id], 1)} ms`,
+    `open ${lengths[id]} messages: median ${percentile(wall, 0.5)} ms, slowest ${percentile(wall, 1)} ms, CPU ${percentile(cpu, 0.5)} ms`,
   );
 }
 const { page } = await visit(browser, `${service.url}/#/long`);
 await page.locator(`[data-seq="${lengths.long}"]`).waitFor();
+const scrollCpuMs = await cpuMeter(page);
 const frames = await scrollToStart(page);
+const cpuPerFrame = ((await scrollCpuMs()) / frames.length).toFixed(1);
 console.log(
-  `scroll, ${frames.length} frames: median ${percentile(frames, 0.5)} ms, p95 ${percentile(frames, 0.95)} ms, p99 ${percentile(frames, 0.99)} ms`,
+  `scroll, ${frames.length} frames: median ${percentile(frames, 0.5)} ms, p95 ${percentile(frames, 0.95)} ms, CPU ${cpuPerFrame} ms a frame`,
 );
 console.log(`load average ${loadavg()[0]}`);
 await browser.close();

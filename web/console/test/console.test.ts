@@ -241,6 +241,9 @@ test("a long session opens at its end, and earlier pages load without moving the
   await page.goBack();
   await page.locator(`[data-seq="${last}"]`).waitFor();
   assert.ok((await page.locator("[data-seq]").count()) <= 100);
+  const earlierIntent = page.locator(".intent").nth(3);
+  await earlierIntent.locator("summary").click();
+  await earlierIntent.locator(".graph").waitFor();
   for (let first = last; first > 1; ) {
     const before = await page
       .locator("[data-seq]")

@@ -17,24 +17,48 @@ export function Plan({ live }: { live: LiveSession }) {
   return (
     <>
       {intents.map((intent, index) => (
-        <details
+        <IntentCard
           key={intent.intent_id}
-          class="intent card"
-          data-intent={intent.status}
-          open={index === 0 || !!isLive(intent)}
-        >
-          <summary>
-            <h3>{intent.summary}</h3>
-            <StatusBadge status={intent.status} />
-          </summary>
-          <IntentPlan intent={intent} board={board} live={live} />
-        </details>
+          intent={intent}
+          board={board}
+          live={live}
+          prominent={index === 0 || !!isLive(intent)}
+        />
       ))}
     </>
   );
 }
 
-function IntentPlan({ intent, board, live }: { intent: Intent; board: Board; live: LiveSession }) {
+interface IntentProps {
+  intent: Intent;
+  board: Board;
+  live: LiveSession;
+}
+
+/** Open while it is prominent, until the reader chooses. A closed one draws no graph. */
+function IntentCard({ prominent, ...props }: IntentProps & { prominent: boolean }) {
+  const { summary, status } = props.intent;
+  const choice = useSignal<boolean>();
+  const open = choice.value ?? prominent;
+  return (
+    <details
+      class="intent card"
+      data-intent={status}
+      open={open}
+      onToggle={({ currentTarget }) => {
+        if (currentTarget.open !== open) choice.value = currentTarget.open;
+      }}
+    >
+      <summary>
+        <h3>{summary}</h3>
+        <StatusBadge status={status} />
+      </summary>
+      {open && <IntentPlan {...props} />}
+    </details>
+  );
+}
+
+function IntentPlan({ intent, board, live }: IntentProps) {
   const layout = useMemo(
     () => layOut(board.tasks.filter((task) => task.intent_id === intent.intent_id)),
     [board, intent],
