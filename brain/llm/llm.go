@@ -59,15 +59,17 @@ type opening struct {
 }
 
 type modelBrain struct {
-	client *model.Client
+	client  *model.Client
+	sources []Knowledge
 	// fixed holds the messages that every prompt starts with.
 	fixed map[opening][]model.Message
 }
 
 // New returns a brain that asks client. The role prompt is its persona; empty means the built-in one.
-func New(client *model.Client, rolePrompt string) brain.Brain {
+// Its plans draw on sources.
+func New(client *model.Client, rolePrompt string, sources ...Knowledge) brain.Brain {
 	role := cmp.Or(strings.TrimSpace(rolePrompt), defaultRole)
-	b := &modelBrain{client: client, fixed: map[opening][]model.Message{}}
+	b := &modelBrain{client: client, sources: sources, fixed: map[opening][]model.Message{}}
 	for name := range purposes {
 		for language := range languageRules {
 			for _, o := range []opening{{name, language, false}, {name, language, true}} {
@@ -117,7 +119,7 @@ func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Se
 		fixed := b.fixed[opening{request.Purpose, language, request.Mode == brain.Revise}]
 		call := model.Request{
 			Purpose:     request.Purpose,
-			Messages:    append(slices.Clip(fixed), model.User(render(request, purpose.sections))),
+			Messages:    append(slices.Clip(fixed), model.User(render(request, b.withPassages(ctx, request, purpose.sections)))),
 			MaxTokens:   purpose.maxTokens,
 			Temperature: new(temperature),
 			CacheKey:    cacheKey(request),

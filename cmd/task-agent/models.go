@@ -23,10 +23,10 @@ func newModel(cfg *config.Config, purpose config.Purpose) (*model.Client, error)
 }
 
 // newBrain returns nil, which stands for the offline planner, if the purpose has no model.
-func newBrain(cfg *config.Config, purpose config.Purpose) (brain.Brain, error) {
+func newBrain(cfg *config.Config, purpose config.Purpose, sources ...llm.Knowledge) (brain.Brain, error) {
 	client, err := newModel(cfg, purpose)
 	if client == nil {
 		return nil, err
 	}
-	return llm.New(client, cfg.RolePrompt), nil
+	return llm.New(client, cfg.RolePrompt, sources...), nil
 }

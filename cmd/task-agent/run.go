@@ -77,7 +77,7 @@ func runRequest(ctx context.Context, flags runFlags, words []string) (status int
 	}
 	defer store.Close()
 	fmt.Fprintf(os.Stderr, "Run %s in %s\n", id, printable(cfg.Workdir))
-	if cfg.Offline() {
+	if !cfg.Act.Configured() {
 		fmt.Fprintln(os.Stderr, "No model is set, so little but arithmetic can be done. Set TASK_AGENT_MODEL_API_KEY or TASK_AGENT_MODEL_BASE_URL.")
 	}
 	watch := &runWatch{id: id, approve: flags.approve, answer: flags.answer, terminal: terminal(), screen: newTranscript(os.Stderr, false)}
@@ -169,7 +169,7 @@ func planAndDo(ctx context.Context, cfg *config.Config, store blackboard.Store, 
 		return err
 	}
 	defer bundled.close()
-	options, err := serviceOptions(cfg)
+	options, err := serviceOptions(cfg, documents)
 	if err != nil {
 		return err
 	}

@@ -193,3 +193,13 @@ func TestRunAsksOnceForAStageWithBoundArguments(t *testing.T) {
 	expectRun(t, job.run("--resume", id, "--approve"), 0, ".+", "NOTE Ship on Friday")
 	job.expectReport("NOTE Ship on Friday")
 }
+
+func TestPlannerAndWorkerDrawOnKnowledge(t *testing.T) {
+	job := newNotesJob(t)
+	job.put("style.md", "# Summaries\nA summary of notes has <five> lines at most.")
+	job.settings = append(job.settings, "TASK_AGENT_KNOWLEDGE_DIR="+job.workdir)
+	job.model.On("act", testmodel.Call("search_knowledge", `{"query":"预算"}`), testmodel.Say("Done."))
+	expectRun(t, job.run(notesRequest), 0, ".+", "tool: search_knowledge")
+	assertHolds(t, job.model.Requests("deep")[0].Last(), `"style.md" under "Summaries"`, `has \u003cfive> lines`)
+	assertHolds(t, job.model.Requests("act")[1].Last(), `"source":"1.md"`, "预算已批准")
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/blackboard/boltstore"
 	"github.com/taskagent/task-agent/blackboard/redisstore"
+	"github.com/taskagent/task-agent/brain/llm"
 	"github.com/taskagent/task-agent/brain/session"
 	"github.com/taskagent/task-agent/brain/worker/knowledge"
 	"github.com/taskagent/task-agent/chat"
@@ -38,7 +39,7 @@ func newNode(ctx context.Context, cfg *config.Config, store blackboard.Store) (*
 	if err != nil {
 		return nil, err
 	}
-	options, err := serviceOptions(cfg)
+	options, err := serviceOptions(cfg, documents)
 	if err != nil {
 		return nil, err
 	}
@@ -94,9 +95,13 @@ func storeName(cfg *config.Config) string {
 }
 
 // serviceOptions leaves Store unset.
-func serviceOptions(cfg *config.Config) (session.Options, error) {
+func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Options, error) {
+	var sources []llm.Knowledge
+	if documents != nil {
+		sources = append(sources, documents)
+	}
 	fast, fastErr := newBrain(cfg, cfg.Fast)
-	deep, deepErr := newBrain(cfg, cfg.Deep)
+	deep, deepErr := newBrain(cfg, cfg.Deep, sources...)
 	chatHook, chatErr := newWebhook(cfg.ChatWebhookURL, cfg.WebhookSecret)
 	handoffHook, handoffErr := newWebhook(cfg.HandoffWebhookURL, cfg.WebhookSecret)
 	actions, actionsErr := readActions(cfg.Actions)
