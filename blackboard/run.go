@@ -41,6 +41,8 @@ type Reading struct {
 	Rulings  int `json:"rulings,omitempty"`
 	// Settled is true once its windows count as read.
 	Settled bool `json:"settled,omitempty"`
+	// Overtaken is true once the user has stopped everything in a later window, so that it may start nothing more.
+	Overtaken bool `json:"overtaken,omitempty"`
 	// Relation is that of the latest ruling, and Replied whether the user has had words for it.
 	Relation brain.Relation `json:"relation,omitempty"`
 	Replied  bool           `json:"replied,omitempty"`

@@ -129,7 +129,9 @@ func (s *step) cancelFollowersOfDeclined(g graph) {
 	for changed := g.count(handoff.Cancelled) > 0; changed; {
 		changed = false
 		for _, task := range g.tasks {
-			if unfinished(task) && slices.ContainsFunc(task.Spec.After, declined) {
+			if g.intent.Cleanup && slices.ContainsFunc(task.Spec.After, declined) {
+				setAfter(task, without(task.Spec.After, declined)) // Cancels are only in order; none needs another.
+			} else if unfinished(task) && slices.ContainsFunc(task.Spec.After, declined) {
 				s.revoke(task, handoff.Cancelled, "")
 				changed = true
 			}

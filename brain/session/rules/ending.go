@@ -33,9 +33,9 @@ func (s *step) advance(intent *blackboard.Intent) {
 	case failed >= 0 && (!intent.Broken || intent.Cleanup):
 		s.correct(s.assess(intent, g.tasks[failed]))
 	case intent.Broken:
-		if !g.canMove() && intent.Cleanup {
+		if s.stuck(g) && intent.Cleanup {
 			s.fail(intent, chat.ReasonStageFailed, s.words().failed)
-		} else if !g.canMove() {
+		} else if s.stuck(g) {
 			s.fail(intent, chat.ReasonBadStage, s.words().incomplete)
 		}
 	case len(g.failures()) > 0 && spent.Revisions >= maxRevisions:
@@ -55,6 +55,17 @@ func (s *step) advance(intent *blackboard.Intent) {
 	default:
 		intent.Writer = s.startRun(blackboard.Run{Purpose: brain.Report, IntentID: intent.ID, Origin: origin}).ID
 	}
+}
+
+// stuck reports whether a plan that was given up has nothing to wait for. Its frozen stages wait for an amendment, which
+// a child intent never gets, and drafts for a review that only a closed plan gets.
+func (s *step) stuck(g graph) bool {
+	return !slices.ContainsFunc(g.tasks, func(task *blackboard.Task) bool {
+		if task.Unconfirmed {
+			return unfinished(task) && (own(g.intent) || task.Leased())
+		}
+		return unfinished(task) && g.ready(task) && (task.Status != handoff.Draft || !g.intent.Open || !s.reviewsAll())
+	})
 }
 
 func (s *step) fail(intent *blackboard.Intent, reason chat.Reason, format string) {

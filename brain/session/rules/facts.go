@@ -19,7 +19,8 @@ import (
 const maxFacts = 64
 
 // stale reports whether a task rests on something that turned out wrong, so that it must be done again or dropped.
-func stale(task *blackboard.Task) bool { return task.Trust.Broken() }
+// A confirm or a cancel never does: it belongs to one try, and goes with that.
+func stale(task *blackboard.Task) bool { return task.Trust.Broken() && task.Spec.Settles == "" }
 
 // factsOf lists the declared facts, then the results of completed stages.
 func factsOf(state *blackboard.State) []blackboard.Fact {

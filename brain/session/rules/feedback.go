@@ -53,6 +53,7 @@ func (s *step) takeReport(task *blackboard.Task, report handoff.Report) {
 	task.Result, task.Ask, task.StartedAt = &report, nil, cmp.Or(task.StartedAt, s.now)
 	switch report.Outcome {
 	case handoff.OutcomeSuccess:
+		s.reopenTry(task)
 		s.checkSuccess(task)
 	case handoff.OutcomeFailed:
 		s.markFailed(task)
@@ -98,9 +99,7 @@ func (s *step) takeLateReport(task *blackboard.Task, report handoff.Report) {
 	if report.Outcome == handoff.OutcomeSuccess {
 		s.noteConfirmed(task)
 	}
-	if task.Settled == settledVoid { // It has reserved something after all.
-		task.Settled, task.StartedAt = "", cmp.Or(task.StartedAt, s.now)
-	}
+	s.reopenTry(task)
 
 	// What has happened need not happen again.
 	next := s.Task(task.SupersededBy)

@@ -53,11 +53,12 @@ func (s *step) writePlan(intent *blackboard.Intent) {
 
 // beginRevision freezes the unfinished stages until the new plan keeps them: all, or with a start those from there on.
 func (s *step) beginRevision(intent *blackboard.Intent, problems []string, start string) {
+	s.dropConfirms(intent, nil)
 	g := s.graph(intent)
 	for _, task := range g.tasks {
 		affected := g.byKey[start] == nil || task.Status == handoff.Failed || g.reaches([]string{task.Spec.Key}, start)
 		task.Retired, task.KeptAfter = task.Status.Revoked(), ""
-		task.Unconfirmed = !task.Retired && (stale(task) || affected && (!task.Status.Final() || openTry(task)))
+		task.Unconfirmed = !task.Retired && task.Spec.Settles == "" && (stale(task) || affected && (!task.Status.Final() || openTry(task)))
 	}
 	intent.Version++
 	intent.Open, intent.Broken = true, false
@@ -246,7 +247,7 @@ func (s *step) giveUp(intent *blackboard.Intent, payload chat.Payload, text stri
 	}
 	intent.Broken = true
 	s.sayFailure(intent.Brief.Origin, intent.ID, payload, text)
-	if !s.graph(intent).canMove() {
+	if s.stuck(s.graph(intent)) {
 		s.endIntent(intent, blackboard.IntentFailed)
 	}
 }

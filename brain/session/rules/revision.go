@@ -27,7 +27,7 @@ func (s *step) keepStage(intent *blackboard.Intent, key string) {
 	task := g.byKey[key]
 	draft.Wrote = true
 	switch {
-	case !draft.Revising && (task == nil || g.gapFor(key) == nil):
+	case !draft.Revising && (task == nil || g.gapFor(key) == nil), task != nil && task.Spec.Settles != "":
 		return
 	case task == nil:
 		s.refuse(intent, blackboard.Gap{Key: key, Reason: fmt.Sprintf("<keep> names %q, but no stage has that key", clip(key, briefBytes))})

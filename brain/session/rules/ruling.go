@@ -17,8 +17,15 @@ const keptAmendments = 8
 // applyRuling does what a think has decided. It leaves the ruling's intent and relation on the run, for the reply
 // and the stages that follow.
 func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
-	run.IntentID, run.Reading.Relation, run.Reading.Replied = "", ruling.Relation, false
 	target := s.target(ruling.Target)
+	// A slow think may still be ruling when a later one has acted on newer words, which count for more.
+	revises := ruling.Relation == brain.Amend || ruling.Relation == brain.Replace
+	if run.Reading.Overtaken || revises && target != nil && newer(target, run) {
+		run.IntentID, run.Reading.Relation = "", ""
+		s.record(blackboard.RecordDiscarded, blackboard.TextRecord{Kind: tags.Intent, Text: string(encode(ruling))})
+		return
+	}
+	run.IntentID, run.Reading.Relation, run.Reading.Replied = "", ruling.Relation, false
 	s.answerFromChat(run, ruling, target)
 	s.takeUserCorrections(run, ruling, target)
 	switch ruling.Relation {
@@ -41,6 +48,10 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 		}
 	}
 	s.record(blackboard.RecordRuling, blackboard.RulingRecord{Ruling: ruling, WindowID: run.Origin.WindowID, IntentID: run.IntentID})
+}
+
+func newer(intent *blackboard.Intent, run *blackboard.Run) bool {
+	return intent.Brief.Origin.Generation > run.Origin.Generation
 }
 
 // named returns the user's intent that a ruling means, which for a child intent is the one at its top.
@@ -178,9 +189,13 @@ func (s *step) brief(run *blackboard.Run, ruling brain.Ruling, earlier *blackboa
 
 // cancelRuled stops the named intent, or all of them: when in doubt, stop. The think's reply closes the last.
 func (s *step) cancelRuled(run *blackboard.Run, name string) {
-	intents := s.liveIntents()
+	intents := without(s.liveIntents(), func(intent *blackboard.Intent) bool { return newer(intent, run) })
 	if named := s.named(name); named != nil {
 		intents = without(intents, func(intent *blackboard.Intent) bool { return intent != named })
+	} else if run.Reading.Messages > 0 {
+		for _, other := range s.Runs {
+			other.Reading.Overtaken = other.Reading.Overtaken || other.Purpose == brain.Think && other.Through < run.Through
+		}
 	}
 	for i, intent := range intents {
 		s.endIntent(intent, blackboard.IntentCancelled)
@@ -205,6 +220,11 @@ func (s *step) cancelAll() error {
 	}
 	s.Turn.UpdatedAt, s.Turn.Tried = s.now, s.Turn.Cut
 	s.markRead(s.Turn.Cut)
+	for _, run := range s.Runs {
+		if reading := run.Reading; reading.Relation == brain.Cancel && !reading.Replied && run.IntentID != "" {
+			s.closeRuling(run, nil) // Its reply was to close the intent that it stopped.
+		}
+	}
 	s.stopRuns(busy)
 	origin := cmp.Or(s.Turn.Spoken, s.Turn.Latest)
 	for _, intent := range live {

@@ -9,6 +9,7 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/brain/session/rules"
+	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
 )
 
@@ -47,14 +48,16 @@ func (w *world) speak() {
 		events = append(events, event)
 	}
 	if tasks := w.state.Tasks; len(tasks) > 0 && w.chance(0.1) {
-		events = append(events, w.feedback(oneOf(w, tasks...).ID, w.report(false)))
+		event := w.feedback(oneOf(w, tasks...).ID, w.report(false))
+		event.ID = fmt.Sprint("f", w.steps)
+		events = append(events, event)
 	}
 	in := rules.Input{Window: &blackboard.Window{ID: fmt.Sprint("w", w.steps), Events: events}}
 	if w.chance(0.2) {
 		in = rules.Input{Events: events}
 	}
 	if w.apply(in) != nil && w.chance(0.1) {
-		if again := w.apply(in); again != nil && len(again.Records) > 0 {
+		if again := w.apply(in); again != nil && slices.ContainsFunc(again.Frames, func(f *chat.Frame) bool { return f.Event != nil }) {
 			violated("a repeated window was taken again")
 		}
 	}

@@ -24,6 +24,8 @@ type oracle struct {
 	// shown holds what each think was given to read.
 	shown map[string][]brain.Line
 
+	// stoppedAt is the latest window in which the user stopped everything.
+	stoppedAt        int64
 	frames, handoffs int64
 	messageIDs       map[string]bool
 	undelivered      []int64
@@ -58,7 +60,7 @@ func (o *oracle) observe(in *rules.Input, before *blackboard.State, result *rule
 	o.observeCall(in, result)
 	o.observeFrames(result)
 	for _, record := range result.Records {
-		o.observeRecord(in, record)
+		o.observeRecord(in, before, record)
 	}
 	for _, event := range result.Handoffs {
 		if o.handoffs++; event.Seq != o.handoffs {
@@ -66,6 +68,7 @@ func (o *oracle) observe(in *rules.Input, before *blackboard.State, result *rule
 		}
 	}
 	o.observeClaim(in, result)
+	o.checkDrafts(before, result.State)
 	for _, run := range result.State.Runs {
 		if run.Purpose == brain.Think && o.shown[run.ID] == nil {
 			o.shown[run.ID] = rules.Request("s", result.State, run).Window
@@ -90,14 +93,21 @@ func (o *oracle) acceptMessages(in *rules.Input, result *rules.Result) {
 	}
 }
 
-func (o *oracle) observeRecord(in *rules.Input, record blackboard.Record[any]) {
+func (o *oracle) observeRecord(in *rules.Input, before *blackboard.State, record blackboard.Record[any]) {
 	switch payload := record.Payload.(type) {
 	case blackboard.CallRecord:
 		if o.running[payload.RunID] = record.Type == blackboard.RecordCallStarted; o.running[payload.RunID] {
 			o.reached["call "+string(payload.Purpose)]++
 		}
 	case blackboard.RulingRecord:
+		generation := before.Run(in.Output.RunID).Origin.Generation
+		if generation < o.stoppedAt && payload.Relation != brain.Noop && payload.Relation != brain.Cancel {
+			violated("window %d started work after the stop in window %d", generation, o.stoppedAt)
+		}
 		for _, line := range o.shown[in.Output.RunID] {
+			if line.Role == brain.RoleUser && payload.Relation == brain.Cancel && payload.Target == "" {
+				o.stoppedAt = max(o.stoppedAt, generation)
+			}
 			if o.unruled[line.ID] == line.Text {
 				delete(o.unruled, line.ID)
 			}
@@ -115,12 +125,14 @@ func (o *oracle) observeRecord(in *rules.Input, record blackboard.Record[any]) {
 		if payload.Payload.Reason == chat.ReasonApproval {
 			o.task(*payload.TaskID).asked = &payload.Payload
 		}
+	case blackboard.TextRecord:
+		if record.Type == blackboard.RecordTrust && blackboard.Trust(payload.Kind).Broken() {
+			o.reached[record.Type]++
+			o.task(payload.Text).outdated = true
+		}
 	case blackboard.Decision:
 		o.reached["strategy "+payload.Strategy]++
 	default:
-		if record.Type == blackboard.RecordTrust {
-			o.reached[record.Type]++
-		}
 		o.observeTask(record)
 	}
 }

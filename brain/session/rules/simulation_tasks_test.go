@@ -24,6 +24,8 @@ type watchedTask struct {
 	// doubtful is true from the expiry of a lease until the next approval or report.
 	doubtful   bool
 	leaseUntil blackboard.Time
+	// outdated is true once its result was found to be wrong.
+	outdated bool
 	// succeeded is true once a success was reported, passed once one had a good output, and reserved while the last
 	// word on the task is a success.
 	succeeded, passed, reserved bool
@@ -84,7 +86,6 @@ func (o *oracle) observeTask(record blackboard.Record[any]) {
 	}
 	if record.Type == handoff.TaskCreated {
 		o.checkGates(task, notice)
-		o.checkRepeat(task)
 		o.checkSettlement(task)
 	}
 	if task.stage != nil && was != handoff.Completed && notice.Status == handoff.Completed {
@@ -133,17 +134,36 @@ func (o *oracle) checkInputs(task *watchedTask, stage *handoff.Stage, inputs []h
 	}
 }
 
-func (o *oracle) checkRepeat(task *watchedTask) {
-	if task.stage.Redo {
-		o.reached["task redo"]++
-		return
-	}
-	for _, other := range o.order {
-		same := other.IntentID == task.IntentID && other.Key == task.Key && other.stage != nil && other.stage.Settles == task.stage.Settles
-		if same && other.Status == handoff.Completed {
-			violated("%s repeats the completed %s with no redo", task.TaskID, other.TaskID)
+// checkDrafts compares each new task with the work that was done when the step began.
+func (o *oracle) checkDrafts(before, after *blackboard.State) {
+	for _, task := range after.Tasks {
+		spec := task.Spec
+		if spec.Settles != "" || before.Task(task.ID) != nil {
+			continue
+		}
+		if spec.Redo {
+			o.reached["task redo"]++
+			continue
+		}
+		for _, done := range before.Tasks {
+			if done.Status != handoff.Completed || done.Spec.IntentID != spec.IntentID || done.Retired {
+				continue
+			}
+			// One plan may well ask for the same call twice.
+			sameCall := spec.Action != "" && done.Spec.Action == spec.Action && bytes.Equal(done.Spec.Args, spec.Args) &&
+				done.Spec.Version < spec.Version && done.Spec.Confirm == nil && !o.task(done.ID).outdated && !repeatsKey(before, spec)
+			if done.Spec.Key == spec.Key || sameCall {
+				violated("%s repeats the completed %s with no redo", task.ID, done.ID)
+			}
 		}
 	}
+}
+
+// repeatsKey reports whether a stage is another go at one that was accepted before.
+func repeatsKey(state *blackboard.State, spec *blackboard.Spec) bool {
+	return slices.ContainsFunc(state.Tasks, func(task *blackboard.Task) bool {
+		return task.Spec.IntentID == spec.IntentID && task.Spec.Key == spec.Key && !task.Retired
+	})
 }
 
 func (o *oracle) settlements(try *watchedTask, phase string) []*watchedTask {

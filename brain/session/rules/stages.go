@@ -55,6 +55,9 @@ func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source hand
 	}
 	spec.Key, spec.Source = stage.Key, source
 	old := g.byKey[stage.Key]
+	if old != nil && old.Spec.Settles != "" {
+		return // A confirm is code's to issue.
+	}
 	if slices.Contains(draft.Seen, stage.Key) && g.gap(stage.Key) < 0 {
 		if old == nil || old.Spec.Digest != spec.Digest {
 			s.refuse(intent, blackboard.Gap{Reason: fmt.Sprintf("two stages have the key %q; this one was %q", stage.Key, clip(stage.Goal, briefBytes))})
@@ -111,8 +114,8 @@ func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source hand
 }
 
 // withBound makes a stage follow each stage whose result its args bind.
-func withBound(after []string, args []byte) []string {
-	for _, key := range plan.BoundStages(args) {
+func withBound(named []string, args []byte) (after []string) {
+	for _, key := range slices.Concat(named, plan.BoundStages(args)) {
 		if !slices.Contains(after, key) {
 			after = with(after, key)
 		}
@@ -133,8 +136,8 @@ func (s *step) twin(intent *blackboard.Intent, stage brain.Stage) *blackboard.Ta
 	var twin *blackboard.Task
 	for _, task := range s.Tasks {
 		spec := task.Spec
-		if stage.Action == "" || spec.IntentID != intent.ID || !sameCall(written(task), stage) || task.Status.Revoked() ||
-			stale(task) || task.Settled == handoff.PhaseCancel {
+		if stage.Action == "" || spec.IntentID != intent.ID || !sameCall(written(task), stage) && !sameCall(spec.Stage, stage) ||
+			task.Status.Revoked() || stale(task) || task.Settled == handoff.PhaseCancel {
 			continue
 		}
 		sameRun := spec.Version == intent.Version && slices.Contains(intent.Draft.Seen, spec.Key)

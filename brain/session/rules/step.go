@@ -144,6 +144,7 @@ func (s *step) fireTimers() bool {
 // settle does all that follows from the state, whichever input brought it about.
 func (s *step) settle() {
 	s.releaseHeld()
+	s.cancelRecalled()
 	for s.again = true; s.again; {
 		s.again = false
 		for _, intent := range s.Intents {

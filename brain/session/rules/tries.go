@@ -82,6 +82,41 @@ func (s *step) cancelTries(intent *blackboard.Intent) {
 	}) {
 		return
 	}
+	s.dropConfirms(intent, doomed)
+	s.sendCancels(intent, doomed)
+}
+
+// dropConfirms withdraws the confirms of the doomed tries, and all that have not begun: confirmTries issues those again
+// when every try stands.
+func (s *step) dropConfirms(intent *blackboard.Intent, doomed []*blackboard.Task) {
+	g := s.graph(intent)
+	for _, confirm := range g.tasks {
+		lost := slices.ContainsFunc(doomed, func(try *blackboard.Task) bool { return try.ID == confirm.Spec.Settles })
+		if confirm.Spec.Phase != handoff.PhaseConfirm || !lost && (s.started(confirm) || confirm.StartedAt != 0 || !unfinished(confirm)) {
+			continue
+		}
+		confirm.Retired = true
+		s.revoke(confirm, handoff.Superseded, "")
+		for _, task := range g.tasks {
+			if slices.Contains(task.Spec.After, confirm.Spec.Key) {
+				setAfter(task, with(without(task.Spec.After, is(confirm.Spec.Key)), confirm.Spec.After...))
+			}
+		}
+	}
+}
+
+// cancelRecalled cancels a try that turns out to have reserved something after its intent has left the working state.
+func (s *step) cancelRecalled() {
+	for _, try := range s.recalled {
+		if spec := try.Spec; openTry(try) {
+			intent := &blackboard.Intent{ID: spec.IntentID, RootID: spec.RootID, Brief: &blackboard.Brief{Origin: spec.Origin}}
+			s.sendCancels(intent, []*blackboard.Task{try})
+		}
+	}
+}
+
+func (s *step) sendCancels(intent *blackboard.Intent, doomed []*blackboard.Task) {
+	s.again = true // A new try may be waiting for these to be settled.
 	slices.SortStableFunc(doomed, func(a, b *blackboard.Task) int {
 		return cmp.Or(cmp.Compare(b.StartedAt, a.StartedAt), cmp.Compare(b.Spec.Index, a.Spec.Index))
 	})
@@ -95,12 +130,22 @@ func (s *step) cancelTries(intent *blackboard.Intent) {
 			cleanup = s.openCleanup(intent)
 		}
 		try.Settled = handoff.PhaseCancel
-		previous = s.issueCancel(cleanup, try, previous)
+		if !stale(try) {
+			try.Trust = blackboard.Invalid // Whatever it has reported or may yet, an amendment must try again.
+		}
+		previous = s.issueCancel(cleanup, s.graph(intent), try, previous)
 	}
 }
 
 // settledVoid marks a try that reserved nothing.
 const settledVoid = "void"
+
+// reopenTry follows a report that shows that a try has reserved something after all.
+func (s *step) reopenTry(task *blackboard.Task) {
+	if task.Settled == settledVoid {
+		task.Settled, task.StartedAt = "", cmp.Or(task.StartedAt, s.now)
+	}
+}
 
 func (s *step) openCleanup(of *blackboard.Intent) *blackboard.Intent {
 	cleanup := s.newIntent(&blackboard.Brief{Summary: s.words().releasing, Origin: of.Brief.Origin})
@@ -109,14 +154,13 @@ func (s *step) openCleanup(of *blackboard.Intent) *blackboard.Intent {
 		edit(cleanup).Context.Constraints = constraints
 	}
 	s.record(blackboard.RecordIntent, cleanup.View())
-	s.again = true
 	return cleanup
 }
 
 // issueCancel returns the key of the task that it adds. A cancel whose args cannot be bound, as when its try never
 // reported, goes out with its goal alone: an agent can still look the reservation up.
-func (s *step) issueCancel(cleanup *blackboard.Intent, try *blackboard.Task, previous string) string {
-	results := s.graph(s.Intent(try.Spec.IntentID)).results()
+func (s *step) issueCancel(cleanup *blackboard.Intent, g graph, try *blackboard.Task, previous string) string {
+	results := g.results()
 	results.Add(try.Spec.Key, try.Result)
 	step, err := s.gates().Bind(*try.Spec.Cancel, results)
 	if err != nil {
