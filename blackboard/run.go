@@ -46,6 +46,8 @@ type Reading struct {
 	// Relation is that of the latest ruling, and Replied whether the user has had words for it.
 	Relation brain.Relation `json:"relation,omitempty"`
 	Replied  bool           `json:"replied,omitempty"`
+	// Guess is the deep run that was started beside it.
+	Guess string `json:"guess,omitempty"`
 	// Unreadable says what was wrong with an <intent> tag.
 	Unreadable string `json:"unreadable,omitempty"`
 }
@@ -71,7 +73,7 @@ type Held struct {
 	Number  int64         `json:"n"`
 	RunID   string        `json:"run_id"`
 	Purpose brain.Purpose `json:"purpose"`
-	// IntentID is empty for what a think wrote before its first ruling.
+	// IntentID is empty for what was written before the first ruling, by the think or by its guess.
 	IntentID string `json:"intent_id,omitempty"`
 	TaskID   string `json:"task_id,omitempty"`
 	// MessageID is the id that the chunk's deltas had.

@@ -132,7 +132,8 @@ type Settings struct {
 	Unclaimed        time.Duration `json:"unclaimed,omitempty"`
 	Review           ReviewMode    `json:"review,omitempty"`
 	// Traced gives each window a span, and each handoff a traceparent within it.
-	Traced bool `json:"traced,omitempty"`
+	Traced    bool `json:"traced,omitempty"`
+	Speculate bool `json:"speculate,omitempty"`
 	// Deliver says which logs have a webhook.
 	Deliver [LogCount]bool `json:"deliver,omitzero"`
 }

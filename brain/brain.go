@@ -4,6 +4,7 @@ package brain
 import (
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/taskagent/task-agent/handoff"
@@ -163,6 +164,16 @@ type Intent struct {
 	FailedPaths []string
 	// Stages are those issued and not revoked, in order.
 	Stages []IssuedStage
+}
+
+// Words returns what the intent is about, to search by.
+func (i *Intent) Words() string {
+	words := i.Summary
+	if count := len(i.Request); count > 0 {
+		text := i.Request[count-1].Text
+		words += " " + strings.ToValidUTF8(text[:min(len(text), 1000)], "")
+	}
+	return words
 }
 
 // IssuedStage is a stage that has a task.

@@ -29,6 +29,8 @@ type Options struct {
 	Actions []handoff.Action
 	// Review says which plans are scored and revised. By default, those with a high-risk stage.
 	Review blackboard.ReviewMode
+	// Speculate starts the deep brain beside the fast one, before it is known that a message needs a plan.
+	Speculate bool
 
 	// Observers, such as a *tracing.Metrics, hear of each step that this node stores and each brain that it calls.
 	Observers []observe.Observer
@@ -68,6 +70,7 @@ func (o Options) Settings() blackboard.Settings {
 		QuietGap:         cmp.Or(o.Limits.QuietGap, 400*time.Millisecond),
 		LongestWait:      cmp.Or(o.Limits.LongestWait, 2*time.Second),
 		Review:           cmp.Or(o.Review, blackboard.ReviewRisky),
+		Speculate:        o.Speculate,
 		Unclaimed:        cmp.Or(o.Limits.Unclaimed, 2*time.Minute),
 		Traced:           o.Tracer != nil,
 	}

@@ -63,7 +63,7 @@ func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.Sta
 func (s *Service) request(sessionID string, state *blackboard.State, run *blackboard.Run) *brain.Request {
 	request := rules.Request(sessionID, state, run)
 	if run.Purpose == brain.Deep {
-		request.Actions = s.catalog.Fitting(request.Subject.Summary, state.Setup.Profile.Scopes)
+		request.Actions = s.catalog.Fitting(request.Subject.Words(), state.Setup.Profile.Scopes)
 	}
 	return request
 }

@@ -106,14 +106,15 @@ func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Opti
 	handoffHook, handoffErr := newWebhook(cfg.HandoffWebhookURL, cfg.WebhookSecret)
 	actions, actionsErr := readActions(cfg.Actions)
 	return session.Options{
-		Fast:     fast,
-		Deep:     deep,
-		Chat:     chatHook,
-		Handoffs: handoffHook,
-		Dispatch: cfg.Dispatch,
-		Actions:  actions,
-		Review:   cfg.Review,
-		Logger:   slog.Default(),
+		Fast:      fast,
+		Deep:      deep,
+		Chat:      chatHook,
+		Handoffs:  handoffHook,
+		Dispatch:  cfg.Dispatch,
+		Actions:   actions,
+		Speculate: cfg.Speculate,
+		Review:    cfg.Review,
+		Logger:    slog.Default(),
 		Limits: session.Limits{
 			WindowsPerSecond: cfg.WindowsPerSecond,
 			LiveIntents:      cfg.LiveIntents,

@@ -44,8 +44,9 @@ type Config struct {
 	LiveIntents, Stages, ModelCalls              int
 	QuietGap, LongestWait, Unclaimed, SessionTTL time.Duration
 
-	Actions string
-	Review  blackboard.ReviewMode
+	Speculate bool
+	Actions   string
+	Review    blackboard.ReviewMode
 
 	Workdir, Playbooks string
 	Langfuse           Langfuse

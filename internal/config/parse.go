@@ -110,3 +110,10 @@ func oneOf[Choice ~string](field *Choice, choices ...Choice) parser {
 		return expect(slices.Contains(choices, *field), fmt.Sprint("one of ", choices))
 	}
 }
+
+func toggle(field *bool) parser {
+	return func(text string) (err error) {
+		*field, err = strconv.ParseBool(text)
+		return expect(err == nil, "true or false")
+	}
+}

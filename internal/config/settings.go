@@ -61,6 +61,7 @@ func (c *Config) groups() []group {
 		}},
 		{"Planning", []setting{
 			{"TASK_AGENT_ACTIONS", "", line(&c.Actions), "A YAML or JSON file with the operator's catalogue of actions"},
+			{"TASK_AGENT_SPECULATE", "false", toggle(&c.Speculate), "Start planning before the ruling: a first handoff comes sooner, and a message that needs no new plan wastes a deep call"},
 			{"TASK_AGENT_REVIEW", "risky", oneOf(&c.Review, blackboard.ReviewNone, blackboard.ReviewRisky, blackboard.ReviewAll), "Which plans a model scores and revises: `none`, `risky` or `all`. With `all`, no stage goes out before the review"},
 		}},
 		{"Limits", []setting{

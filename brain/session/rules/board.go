@@ -85,11 +85,11 @@ func PhaseOf(state *blackboard.State) blackboard.Phase {
 		case brain.Acknowledge, brain.Think, brain.Report:
 			fast = true
 		default:
-			deep = true
+			deep = deep || run.IntentID != ""
 		}
 	}
 	switch {
-	case state.OnHold() && (deep || len(state.Held) > 0 || state.Turn.Faulted && !fast && slices.ContainsFunc(state.Intents, (*blackboard.Intent).Live)):
+	case state.OnHold() && (deep || slices.ContainsFunc(state.Held, forIntent) || state.Turn.Faulted && !fast && slices.ContainsFunc(state.Intents, (*blackboard.Intent).Live)):
 		return blackboard.PhaseInterrupted
 	case deep:
 		return blackboard.PhaseDeep
@@ -98,3 +98,5 @@ func PhaseOf(state *blackboard.State) blackboard.Phase {
 	}
 	return blackboard.PhaseIdle
 }
+
+func forIntent(held *blackboard.Held) bool { return held.IntentID != "" }

@@ -33,6 +33,9 @@ func Request(sessionID string, state *blackboard.State, run *blackboard.Run) *br
 			request.Subject, request.Window = &request.Intents[i], last(intent.Brief.Request, intent.Brief.Latest)
 		}
 	}
+	if run.Purpose == brain.Deep && request.Subject == nil { // It speculates.
+		request.Subject = &brain.Intent{Status: string(blackboard.IntentActive), Planning: true, Request: request.Window}
+	}
 	facts := last(without(factsOf(state), func(fact blackboard.Fact) bool {
 		return fact.Source == blackboard.SourceTask && fact.Trust == blackboard.Available // The stages show these.
 	}), promptFacts)

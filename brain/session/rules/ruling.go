@@ -126,10 +126,10 @@ func (s *step) openIntent(run *blackboard.Run, ruling brain.Ruling, replaced *bl
 		s.endIntent(replaced, blackboard.IntentSuperseded)
 	}
 	s.record(blackboard.RecordIntent, intent.View())
-	if ruling.Deep {
-		s.writePlan(intent)
-	} else {
+	if !ruling.Deep {
 		intent.Writer = run.ID
+	} else if !s.adoptGuess(run, intent) {
+		s.writePlan(intent)
 	}
 	run.IntentID = intent.ID
 }

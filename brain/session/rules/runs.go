@@ -159,7 +159,7 @@ func (s *step) hold(piece blackboard.Held) {
 
 func (s *step) releaseHeld() {
 	for !s.OnHold() {
-		at := slices.IndexFunc(s.Held, func(held *blackboard.Held) bool { return held.IntentID != "" })
+		at := slices.IndexFunc(s.Held, forIntent)
 		if at < 0 {
 			return
 		}

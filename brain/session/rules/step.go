@@ -155,6 +155,7 @@ func (s *step) settle() {
 		}
 	}
 	s.readWindows()
+	s.dropWrongGuesses()
 	s.condenseTalk()
 	s.archive()
 }

@@ -68,9 +68,9 @@ func (s *step) startThink(reading blackboard.Reading, problems []string) {
 		origin = s.Turn.Spoken
 	}
 	s.Turn.Tried = s.Turn.Cut
-	s.startRun(blackboard.Run{
+	s.speculate(s.startRun(blackboard.Run{
 		Purpose: brain.Think, Origin: origin, After: s.Turn.Ruled, Through: s.Turn.Cut, Reading: reading, Problems: problems,
-	})
+	}))
 }
 
 // forgetRead drops the lines that have a ruling and that no run still reads.
@@ -129,6 +129,7 @@ func (s *step) takeRuling(run *blackboard.Run, body string) {
 		s.settleReading(run)
 	}
 	s.applyRuling(run, ruling)
+	s.dropWrongGuesses()
 	s.releaseHeld()
 
 	early := func(held *blackboard.Held) bool { return held.RunID == run.ID && held.IntentID == "" }
