@@ -1,9 +1,11 @@
 package blackboard
 
 import (
+	"bytes"
 	"cmp"
 	"reflect"
 	"slices"
+	"unsafe"
 )
 
 // Change is the difference between two states, and the payload of the record that the fold reads. Folding
@@ -49,7 +51,7 @@ func (c *Change) Empty() bool { return reflect.ValueOf(c).Elem().IsZero() }
 // Diff returns the change from a state to an edited clone of it, whose lists kept their order and grew at the end.
 func Diff(before, after *State) *Change {
 	return &Change{
-		Counters: ifChanged(&before.Counters, &after.Counters),
+		Counters: ifUnequal(&before.Counters, &after.Counters),
 		Turn:     ifChanged(&before.Turn, &after.Turn),
 		Memory:   ifChanged(&before.Memory, &after.Memory),
 		Setup:    ifChanged(&before.Setup, &after.Setup),
@@ -93,7 +95,19 @@ func (s *State) Apply(c *Change) {
 }
 
 func ifChanged[T any](before, after *T) *T {
-	if reflect.DeepEqual(before, after) {
+	if bytes.Equal(bitsOf(before), bitsOf(after)) || reflect.DeepEqual(before, after) {
+		return nil
+	}
+	return after
+}
+
+// bitsOf lets the usual case, a clone that nothing has touched, skip reflection.
+func bitsOf[T any](value *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+}
+
+func ifUnequal[T comparable](before, after *T) *T {
+	if *before == *after {
 		return nil
 	}
 	return after
@@ -117,7 +131,7 @@ func diffIntent(before, after *Intent) *Intent {
 }
 
 func diffTask(before, after *Task) *Task {
-	if *before == *after {
+	if ifUnequal(before, after) == nil {
 		return nil
 	}
 	put := *after
@@ -128,6 +142,10 @@ func diffTask(before, after *Task) *Task {
 func diffList[K comparable, T any, P keyed[K, T]](before, after []*T, diff func(before, after *T) *T) Edits[K, T] {
 	var edits Edits[K, T]
 	for _, old := range before {
+		if len(after) > 0 && after[0] == old {
+			after = after[1:]
+			continue
+		}
 		if len(after) == 0 || P(after[0]).key() != P(old).key() {
 			edits.Drop = append(edits.Drop, P(old).key())
 			continue

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/tailscale/hujson"
 )
@@ -215,24 +216,45 @@ func conformFields(fields map[string]any, to reflect.Type) (any, error) {
 		}
 	}
 	conformed := make(map[string]any, len(fields))
-	for _, field := range reflect.VisibleFields(to) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" && !field.Anonymous {
-			name = field.Name
-		}
-		if name == "" || name == "-" || !field.IsExported() {
+	for _, field := range fieldsOf(to) {
+		if folded[field.folded] == nil {
 			continue
 		}
-		if err := clashes[fold(name)]; err != nil {
+		if err := clashes[field.folded]; err != nil {
 			return nil, err
 		}
-		value, err := conform(name, folded[fold(name)], field.Type)
+		value, err := conform(field.name, folded[field.folded], field.kind)
 		if err != nil {
 			return nil, err
 		}
 		if value != nil {
-			conformed[name] = value
+			conformed[field.name] = value
 		}
 	}
 	return conformed, nil
+}
+
+type jsonField struct {
+	name, folded string
+	kind         reflect.Type
+}
+
+var knownFields sync.Map // of reflect.Type to []jsonField
+
+func fieldsOf(structure reflect.Type) []jsonField {
+	if known, ok := knownFields.Load(structure); ok {
+		return known.([]jsonField)
+	}
+	var fields []jsonField
+	for _, field := range reflect.VisibleFields(structure) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "" && !field.Anonymous {
+			name = field.Name
+		}
+		if name != "" && name != "-" && field.IsExported() {
+			fields = append(fields, jsonField{name, fold(name), field.Type})
+		}
+	}
+	knownFields.Store(structure, fields)
+	return fields
 }

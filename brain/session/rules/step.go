@@ -52,6 +52,7 @@ type step struct {
 // Step applies one input to a state, which it leaves unchanged. An error refuses the input whole.
 func Step(sessionID string, state *blackboard.State, in *Input, index Index) (*Result, error) {
 	s := &step{State: state.Clone(), sessionID: sessionID, in: in, now: in.At, index: index, out: &Result{}}
+	s.out.Records = make([]blackboard.Record[any], 0, 6)
 	s.record(blackboard.RecordInput, in)
 	if in.Settings != nil {
 		s.Setup.Settings = *in.Settings
@@ -179,7 +180,7 @@ func (s *step) newID(kind string, number int64) string {
 }
 
 func digest(parts ...string) string {
-	var joined []byte
+	joined := make([]byte, 0, 256)
 	for _, part := range parts {
 		joined = append(append(joined, part...), 0)
 	}
@@ -207,7 +208,7 @@ func (s *step) stored(key string) []byte {
 }
 
 // with and without change a list that the state before the step shares.
-func with[T any](list []T, items ...T) []T { return append(slices.Clip(list), items...) }
+func with[T any](list []T, items ...T) []T { return slices.Concat(list, items) }
 
 func without[T any](list []T, drop func(T) bool) []T {
 	if !slices.ContainsFunc(list, drop) {
