@@ -47,6 +47,7 @@ func (c Cursor) Check(page blackboard.Page) error {
 type listener struct {
 	topic   *topic
 	log     blackboard.Log
+	joined  int64
 	adapter chat.Adapter
 	ended   func(error)
 	ctx     context.Context
@@ -72,7 +73,7 @@ func (h *Hub) Subscribe(ctx context.Context, session string, log blackboard.Log,
 		h.release(t)
 		return nil, err
 	}
-	l := &listener{topic: t, log: log, adapter: adapter, ended: ended, cursor: cursor, pumping: true, reading: true}
+	l := &listener{topic: t, log: log, joined: cursor.After, adapter: adapter, ended: ended, cursor: cursor, pumping: true, reading: true}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	t.mu.Lock()
 	if t.listeners == nil {
@@ -244,8 +245,8 @@ func (l *listener) caughtUp(page blackboard.Page, after int64) {
 	l.cursor, l.reading = Cursor{After: after, Epoch: page.Position.Epoch}, false
 	l.behind = l.behind || after < page.Last
 	l.sendAborts()
-	if l.takesDeltas() {
-		for _, open := range l.topic.streams {
+	for _, open := range l.topic.streams {
+		if l.takesDeltas(open) {
 			open.catchUp(l)
 		}
 	}

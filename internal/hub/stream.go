@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,8 @@ type Stream struct {
 	// These are guarded by topic.mu.
 	text     strings.Builder
 	sent     map[*listener]int
-	attached bool // a run on this node writes it
+	frames   int64 // the stored frames that its writer knows of
+	attached bool  // a run on this node writes it
 	closed   bool
 
 	// These belong to the writer.
@@ -117,7 +119,7 @@ func (t *topic) relayed(d *delta) {
 		t.closeStream(d.MessageID, true)
 		return
 	}
-	if s == nil && d.Offset == 0 {
+	if s == nil && d.Offset == 0 && !slices.Contains(t.ended, d.MessageID) {
 		s = t.openStream(d.Speech, false)
 	}
 	if s != nil && d.Offset <= s.text.Len() && d.Offset+len(d.Text) > s.text.Len() {
@@ -128,10 +130,10 @@ func (t *topic) relayed(d *delta) {
 func (s *Stream) grow(text string, frames int64) {
 	t, offset := s.topic, s.text.Len()
 	s.text.WriteString(text)
-	t.frames = max(t.frames, frames)
+	t.frames, s.frames = max(t.frames, frames), frames
 	var shared *chat.Frame
 	for listener := range t.listeners {
-		if !listener.takesDeltas() {
+		if !listener.takesDeltas(s) {
 			continue
 		}
 		if s.sent[listener] != offset {
@@ -163,6 +165,10 @@ func (s *Stream) frame(text string) *chat.Frame {
 }
 
 func (t *topic) closeStream(id string, abort bool) {
+	const remembered = 16
+	if !slices.Contains(t.ended, id) {
+		t.ended = append(t.ended[max(len(t.ended)-remembered+1, 0):], id)
+	}
 	s := t.streams[id]
 	if s == nil {
 		return
@@ -189,8 +195,10 @@ func (l *listener) sendAborts() {
 }
 
 // takesDeltas is false for a listener that is replaying, that has a backlog, or that has read further in the store
-// than the topic has heard, and so may have the whole message already. It gets what it missed with a later delta.
-func (l *listener) takesDeltas() bool {
+// than the topic has heard, or joined past what a writer elsewhere knows, and so may have the whole message already.
+// It gets what it missed with a later delta.
+func (l *listener) takesDeltas(s *Stream) bool {
 	const backlog = 64
-	return l.log == blackboard.Frames && !l.behind && !l.reading && l.cursor.After <= l.topic.frames && len(l.queue) < backlog
+	ahead := l.cursor.After > l.topic.frames || !s.attached && l.joined > s.frames
+	return l.log == blackboard.Frames && !l.behind && !l.reading && !ahead && len(l.queue) < backlog
 }

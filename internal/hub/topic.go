@@ -24,6 +24,8 @@ type topic struct {
 	mu        sync.Mutex
 	listeners map[*listener]struct{}
 	streams   map[string]*Stream
+	// ended lists the latest messages to end. This node's own commits and reads can overtake their deltas on the bus.
+	ended []string
 	// frames is the last stored frame that the streams are known to account for.
 	frames int64
 }
