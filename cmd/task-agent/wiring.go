@@ -70,6 +70,7 @@ func (n *node) drain(ctx context.Context) error {
 
 func openStore(cfg *config.Config) (blackboard.Store, error) {
 	if cfg.RedisURL != "" {
+		redisstore.LogTo(slog.Default())
 		store, err := redisstore.Open(cfg.RedisURL)
 		if err != nil {
 			return nil, fmt.Errorf("TASK_AGENT_REDIS_URL: %w", err)
