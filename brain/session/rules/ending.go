@@ -46,7 +46,12 @@ func (s *step) advance(intent *blackboard.Intent) {
 		s.again = true
 	case s.confirmTries(g):
 		s.again = true
-	case g.canMove() || g.count(handoff.Cancelled) == 0 && slices.ContainsFunc(g.tasks, unfinished):
+	case g.canMove():
+	case g.count(handoff.Cancelled) == 0 && slices.ContainsFunc(g.tasks, unfinished):
+		// A confirm or an alternative may bind a stage that does not exist, or that waits for it.
+		if !slices.ContainsFunc(g.tasks, func(task *blackboard.Task) bool { return unfinished(task) && s.started(task) }) {
+			s.fail(intent, chat.ReasonBadStage, s.words().incomplete)
+		}
 	case g.count(handoff.Cancelled) > 0:
 		s.endIntent(intent, blackboard.IntentCancelled)
 		s.conclude(origin, intent.ID, chat.Cancelled, fmt.Sprintf(s.words().stoppedIntent, intent.Brief.Summary))

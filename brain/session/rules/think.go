@@ -200,6 +200,7 @@ func (s *step) closeRuling(run *blackboard.Run, end *blackboard.End) {
 	reading := run.Reading
 	if intent := s.Intent(run.IntentID); intent != nil && intent.Writer == run.ID {
 		piece := blackboard.Held{RunID: run.ID, Purpose: brain.Think, IntentID: intent.ID, End: cmp.Or(end, &blackboard.End{})}
+		run.IntentID = "" // If this ends the intent, the think must still go on to its next ruling.
 		if slices.ContainsFunc(s.Held, func(held *blackboard.Held) bool { return held.IntentID == intent.ID }) {
 			s.hold(piece)
 		} else {
