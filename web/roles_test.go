@@ -17,10 +17,12 @@ const systemEvent = `{"event_type":"system_info","payload":{"content":"x"}}`
 // The lists are written out, not read from the table, so that a route cannot be opened to a role by mistake.
 var (
 	publicRoutes     = []string{"getInfo", "checkLive", "checkReady", "getOpenAPI", "getConsole"}
-	userRoutes       = []string{"submitWindow", "addEvents", "cancel", "answer", "approve", "openSocket", "streamChat", "listMessages"}
-	workerRoutes     = []string{"announce", "claim", "heartbeat", "report"}
+	userRoutes       = []string{"submitWindow", "addEvents", "cancel", "answer", "approve", "openSocket", "streamChat", "listMessages", "runAGUI", "sendAISDK", "resumeAISDK"}
+	workerRoutes     = []string{"announce", "claim", "heartbeat", "report", "serveMCP"}
 	pushWorkerRoutes = []string{"submitWindow", "addEvents", "streamHandoffs"}
 )
+
+var sessionInBody = map[string]string{"runAGUI": `{"threadId":"demo"}`, "sendAISDK": `{"id":"demo"}`}
 
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	for _, mode := range []handoff.Mode{handoff.ModeClaim, handoff.ModePush} {
@@ -48,7 +50,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 			{name: "another session's token", credential: n.token("demo2"), otherwise: 403},
 		} {
 			for _, r := range n.server.routes() {
-				got := n.as(who.credential).do(r.method, r.example("x")+who.query, "")
+				got := n.as(who.credential).do(r.method, r.example("demo")+who.query, sessionInBody[r.name])
 				_ = got.stream.Close()
 				allowed := slices.Contains(who.may, r.name) || slices.Contains(publicRoutes, r.name)
 				if allowed && (got.status == 401 || got.status == 403 || got.status >= 500) || !allowed && got.status != who.otherwise {

@@ -70,6 +70,16 @@ func (s *Server) routes() []route {
 		{post, leasePath + "/feedback", worker, "report",
 			"Report how a task went", takes(ok, s.report)},
 
+		{post, "/v1/ag-ui", user, "runAGUI",
+			"Take an AG-UI RunAgentInput, whose threadId is the session, and stream the run", speaks(mediaEvents, runAGUI).with(untilParam)},
+		{post, "/v1/ai-sdk", user, "sendAISDK",
+			"Take an AI SDK chat request, whose id is the session, and stream a UI message", speaks(mediaEvents, sendAISDK).with(untilParam)},
+		{get, "/v1/ai-sdk/{id}/stream", user, "resumeAISDK",
+			"Replay the session's latest UI message, and follow its work",
+			writes[object](ok, mediaEvents, resumeAISDK).or204("Nothing has been said in the session")},
+		{post, "/mcp", worker, "serveMCP",
+			"MCP over Streamable HTTP, with the tools claim, heartbeat and report", s.serveMCP()},
+
 		{get, "/v1/info", anyone, "getInfo", "Describe this deployment", gives(ok, s.getInfo)},
 		{get, livenessPath, anyone, "checkLive", "Succeed while the process runs", gives(ok, checkLive)},
 		{get, "/readyz", anyone, "checkReady", "Succeed while this node can take writes", gives(ok, s.checkReady)},
