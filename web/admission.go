@@ -17,6 +17,8 @@ type overLimitKey struct{}
 type admission struct {
 	limit int64
 	open  atomic.Int64
+	// sockets and streams count those of the open connections that are WebSockets and event streams.
+	sockets, streams atomic.Int64
 	// unused holds the connections that have not sent a request yet.
 	unused sync.Map
 }
@@ -30,6 +32,12 @@ func (a *admission) admit(ctx context.Context, conn net.Conn) context.Context {
 		_ = conn.Close()
 	}
 	return context.WithValue(ctx, overLimitKey{}, true)
+}
+
+// Connections counts the open connections by kind: "websocket", "sse", and other "http".
+func (s *Server) Connections() map[string]int64 {
+	sockets, streams := s.admission.sockets.Load(), s.admission.streams.Load()
+	return map[string]int64{"websocket": sockets, "sse": streams, "http": max(s.admission.open.Load()-sockets-streams, 0)}
 }
 
 func overLimit(r *http.Request) bool { return r.Context().Value(overLimitKey{}) != nil }

@@ -54,6 +54,8 @@ func (s *Server) routes() []route {
 			"Read a page of the journal", gives(ok, listJournal).with(afterParam, epochParam, limitParam)},
 		{get, sessionPath + "/journal/stream", operator, "streamJournal",
 			"Follow the journal", follows[journalEvent](blackboard.Journal)},
+		{get, sessionPath + "/ledger", operator, "getLedger",
+			"List the model calls and attempts of each intent", gives(ok, getLedger)},
 		{post, sessionPath + "/takeover", operator, "takeOver",
 			"Take a task from its worker, to report on it with a task_feedback event", takes(ok, takeOver)},
 		{post, sessionPath + "/redeliver", operator, "redeliver",

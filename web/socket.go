@@ -50,6 +50,7 @@ func (s *Server) openSocket(c *call) error {
 		return nil
 	}
 	s.admission.open.Add(1)
+	s.admission.sockets.Add(1)
 
 	ctx, release := context.WithTimeout(context.Background(), transferTimeout)
 	defer release()
@@ -139,6 +140,7 @@ func (k *socket) release() {
 	k.unsubscribe()
 	k.stopExpiry()
 	k.pinger.Stop()
+	k.server.admission.sockets.Add(-1)
 	k.server.admission.open.Add(-1)
 	k.server.sockets.remove(k)
 }

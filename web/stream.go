@@ -27,6 +27,8 @@ func follows[Item any](log blackboard.Log) endpoint {
 // stream holds an event stream open until its subscription ends, the client leaves, its token expires or the server
 // drains. A refusal goes out as an error frame: a browser's EventSource cannot read any other status, and gives up on it.
 func (c *call) stream(subscribe func(events *chat.SSE, ended func(error)) (stop func(), err error)) {
+	c.server.admission.streams.Add(1)
+	defer c.server.admission.streams.Add(-1)
 	ctx, release := c.server.untilDrained(c.ctx())
 	defer release()
 	ctx, end := context.WithCancelCause(ctx)

@@ -52,7 +52,9 @@ func (p *performance) watch(request *brain.Request) *watchedCall {
 		return nil
 	}
 	return &watchedCall{
-		Call:        observe.Call{SessionID: p.slot.id, Run: p.run, Request: request, Began: time.Now()},
+		Call: observe.Call{
+			SessionID: p.slot.id, User: p.slot.view.Load().state.Setup.Profile.User, Run: p.run, Request: request, Began: time.Now(),
+		},
 		keepsOutput: p.service.settings.Traced,
 	}
 }

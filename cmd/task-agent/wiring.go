@@ -27,8 +27,9 @@ const drainTimeout = 8 * time.Second
 
 // node is one running copy of the service.
 type node struct {
-	service *session.Service
-	server  *web.Server
+	service   *session.Service
+	server    *web.Server
+	telemetry *telemetry
 	// documents is nil without a knowledge folder.
 	documents *knowledge.Base
 }
@@ -44,21 +45,29 @@ func newNode(ctx context.Context, cfg *config.Config, store blackboard.Store) (*
 		return nil, err
 	}
 	options.Store = store
+	watching, err := newTelemetry(ctx, cfg, &options)
+	if err != nil {
+		return nil, err
+	}
 	service, err := session.New(options)
 	if err != nil {
 		return nil, err
 	}
-	server, err := web.New(service, serverOptions(cfg))
+	serving := serverOptions(cfg)
+	serving.Metrics = watching.metrics.Handler()
+	server, err := web.New(service, serving)
 	if err != nil {
 		return nil, errors.Join(err, service.Close(ctx))
 	}
-	return &node{service: service, server: server, documents: documents}, nil
+	watching.metrics.Connections(server.Connections)
+	return &node{service: service, server: server, telemetry: watching, documents: documents}, nil
 }
 
-// drain ends the connections, then hands the runs over, also when ctx has ended.
+// drain ends the connections, hands the runs over and sends the last spans, also when ctx has ended.
 func (n *node) drain(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
+	defer n.telemetry.flush(ctx)
 	// A stuck connection must leave time for the handover.
 	connections, cancel := context.WithTimeout(ctx, drainTimeout/2)
 	defer cancel()

@@ -50,6 +50,7 @@ type Config struct {
 
 	Workdir, Playbooks string
 	Langfuse           Langfuse
+	Tracing            Tracing
 
 	Worker Worker
 
@@ -78,6 +79,8 @@ func Read(environment []string, dotenvPath string) (*Config, error) {
 		}
 	}
 	c := new(Config)
+	c.Tracing.collect(given)
+	c.Warnings = c.Tracing.warnings()
 	var faults []error
 	for _, group := range c.groups() {
 		for _, setting := range group.settings {

@@ -79,11 +79,11 @@ func (c *Config) groups() []group {
 			{"TASK_AGENT_PLAYBOOKS", "", line(&c.Playbooks), "A folder of playbooks, validated and made active at start"},
 		}},
 		{"Worker", c.Worker.settings()},
-		{"Tracing", []setting{
+		{"Tracing", append([]setting{
 			{"LANGFUSE_PUBLIC_KEY", "", key(&c.Langfuse.PublicKey), "With the secret key, turns Langfuse tracing on"},
 			{"LANGFUSE_SECRET_KEY", "", key(&c.Langfuse.SecretKey), "The project's secret key"},
 			{"LANGFUSE_BASE_URL", "", httpURL(&c.Langfuse.BaseURL), "The Langfuse server; its EU cloud if unset"},
 			{"LANGFUSE_HOST", "", httpURL(&c.Langfuse.host), "Used when `LANGFUSE_BASE_URL` is unset"},
-		}},
+		}, c.Tracing.settings()...)},
 	}
 }

@@ -37,8 +37,10 @@ type Step struct {
 // Call is one call of a brain, with what the journal leaves out.
 type Call struct {
 	SessionID string
-	Run       *blackboard.Run
-	Request   *brain.Request
+	// User is from the session's profile.
+	User    string
+	Run     *blackboard.Run
+	Request *brain.Request
 	brain.Call
 	// Output is all that the brain wrote. It is kept only if the service has a tracer.
 	Output string
