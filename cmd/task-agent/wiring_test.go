@@ -14,7 +14,7 @@ func TestTheDocumentedDefaultsAreThoseOfTheService(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options, err := serviceOptions(cfg)
+	options, err := serviceOptions(cfg, nil)
 	if got, want := options.Settings(), (session.Options{}).Settings(); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
