@@ -51,6 +51,8 @@ type IntentView struct {
 	Cleanup        bool   `json:"cleanup,omitempty"`
 	// Plan is absent while the plan is no more than its stages.
 	Plan *Plan `json:"plan,omitempty"`
+	// Playbook is the one that the ruling named, with what code made of that.
+	Playbook *PlaybookChoice `json:"playbook,omitempty"`
 }
 
 // TaskView is a task's card with its place in the plan and what has become of it.

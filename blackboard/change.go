@@ -77,6 +77,7 @@ func (s *State) Apply(c *Change) {
 	for _, intent := range c.Intents.Put {
 		if old := s.Intent(intent.ID); old != nil {
 			intent.Brief, intent.Plan = cmp.Or(intent.Brief, old.Brief), cmp.Or(intent.Plan, old.Plan)
+			intent.Playbook = cmp.Or(intent.Playbook, old.Playbook)
 		}
 	}
 	for _, task := range c.Tasks.Put {
@@ -127,6 +128,7 @@ func diffIntent(before, after *Intent) *Intent {
 	}
 	put := *after
 	put.Brief, put.Plan = ifReplaced(before.Brief, after.Brief), ifReplaced(before.Plan, after.Plan)
+	put.Playbook = ifReplaced(before.Playbook, after.Playbook)
 	return &put
 }
 

@@ -18,6 +18,9 @@ type Intent struct {
 	CreatedAt    Time         `json:"created_at"`
 	EndedAt      Time         `json:"ended_at,omitempty"`
 
+	// Playbook is set if the ruling named one.
+	Playbook *PlaybookUse `json:"playbook,omitempty"`
+
 	// ParentID and ParentTaskID are set on a child intent, which plans one stage of its parent.
 	ParentID     string `json:"parent_id,omitempty"`
 	ParentTaskID string `json:"parent_task_id,omitempty"`
@@ -109,10 +112,14 @@ func (i *Intent) Ref() string { return "i" + strconv.FormatInt(i.Number, 10) }
 
 // View returns the intent as operators see it.
 func (i *Intent) View() IntentView {
+	var playbook *PlaybookChoice
+	if i.Playbook != nil {
+		playbook = &i.Playbook.PlaybookChoice
+	}
 	return IntentView{
 		IntentID: i.ID, RootIntentID: i.RootID, Summary: i.Brief.Summary, Status: i.Status,
 		SupersededBy: i.SupersededBy, PlanOpen: i.Open && i.Live(), Revisions: max(i.Version-1, 0),
 		Generation: i.Brief.Origin.Generation, CreatedAt: i.CreatedAt.Seconds(), EndedAt: i.EndedAt.Seconds(),
-		ParentIntentID: i.ParentID, ParentTaskID: i.ParentTaskID, Cleanup: i.Cleanup, Plan: i.Plan,
+		ParentIntentID: i.ParentID, ParentTaskID: i.ParentTaskID, Cleanup: i.Cleanup, Plan: i.Plan, Playbook: playbook,
 	}
 }

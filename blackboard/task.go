@@ -86,6 +86,9 @@ type Spec struct {
 	// Unbound is true while Args have bindings. Template keeps those Args once they are filled.
 	Unbound  bool            `json:"unbound,omitempty"`
 	Template json.RawMessage `json:"template,omitempty"`
+	// When is a playbook's condition on earlier results. It and the bindings of Args also see Params.
+	When   string          `json:"when,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
 	// Validators are the catalogue's for the action.
 	Validators []string `json:"validators,omitempty"`
 	// Basis holds the ids of the facts that it uses and, once it is ready, of the tasks that it follows.

@@ -110,6 +110,8 @@ type Request struct {
 	Facts []Fact
 	// Actions are the entries of the catalogue that best fit the request. With none, stages are not limited to any.
 	Actions []handoff.Action
+	// Playbooks are those that a Think may name, best first.
+	Playbooks []Playbook
 }
 
 // Fact is a fact as a brain sees it.

@@ -52,7 +52,7 @@ func ParseRuling(body string) (Ruling, error) {
 	if !slices.Contains([]Relation{New, Amend, Replace, Cancel, Noop}, ruling.Relation) {
 		return Ruling{}, errors.New(`"relation" must be one of new, amend, replace, cancel and noop`)
 	}
-	ruling.Deep = ruling.Relation != Cancel && ruling.Relation != Noop
+	ruling.Deep = ruling.Relation != Cancel && ruling.Relation != Noop && ruling.Playbook == ""
 	if written.Deep != nil {
 		ruling.Deep = *written.Deep
 	}

@@ -44,6 +44,7 @@ const (
 	ReasonModelFault  Reason = "model_fault"
 	ReasonLateReport  Reason = "late_report"
 	ReasonUnclaimed   Reason = "unclaimed"
+	ReasonRejected    Reason = "rejected"
 	ReasonLimit       Reason = "limit"
 )
 

@@ -19,7 +19,7 @@ func (s *Server) routes() []route {
 		get, post, put = http.MethodGet, http.MethodPost, http.MethodPut
 		ok, accepted   = http.StatusOK, http.StatusAccepted
 	)
-	return []route{
+	return append([]route{
 		{post, sessionPath + "/windows", user | pushWorker, "submitWindow",
 			"Store a window of events, whole or not at all", takes(accepted, submitWindow)},
 		{post, sessionPath + "/events", user | pushWorker, "addEvents",
@@ -88,5 +88,5 @@ func (s *Server) routes() []route {
 		{get, "/metrics", operator, "getMetrics", "Prometheus metrics", delegates("text/plain", s.options.Metrics)},
 		{get, "/openapi.json", anyone, "getOpenAPI", "This description", writes[map[string]any](ok, mediaJSON, s.getOpenAPI)},
 		{get, "/", anyone, "getConsole", "The console", delegates("text/html", s.options.Console)},
-	}
+	}, s.playbookRoutes()...)
 }

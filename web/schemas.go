@@ -13,6 +13,7 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/playbook"
 )
 
 // journalEvent and taskEvent describe entries that the service hands over already encoded.
@@ -47,6 +48,9 @@ func newSchemaSet() *schemaSet {
 	enumerate(s, handoff.FastBrain, handoff.DeepBrain, handoff.Playbook)
 	enumerate(s, handoff.OutcomeSuccess, handoff.OutcomeFailed, handoff.OutcomeBlocked, handoff.OutcomePartial)
 	enumerate(s, handoff.ModeClaim, handoff.ModePush)
+	enumerate(s, playbook.Draft, playbook.Validating, playbook.Shadow, playbook.Canary, playbook.Active, playbook.Retired)
+	enumerate(s, playbook.Workflow, playbook.Fragment, playbook.Adapter, playbook.Validator)
+	enumerate(s, blackboard.RouteReuse, blackboard.RouteHybrid, blackboard.RouteNew, blackboard.RouteClarify, blackboard.RouteReject)
 	enumerate(s, frameSay, frameWindow, frameCancel, frameAnswer, frameApprove)
 
 	// What the Go types hold as raw JSON, or leave to a check.

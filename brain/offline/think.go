@@ -27,6 +27,9 @@ type decision struct {
 }
 
 func (a *answer) think() {
+	if a.reuse() {
+		return
+	}
 	d := &decision{answer: a}
 	for i := range a.Intents {
 		if intent := &a.Intents[i]; live(intent) {

@@ -91,7 +91,7 @@ func (s *Service) step(ctx context.Context, id string, state *blackboard.State, 
 		in.Settings = &s.settings
 	}
 	if in.Output != nil {
-		in.Catalogue = s.catalog.Needed(state.Setup.Catalogue, in.Output.Chunks)
+		in.Catalogue = s.catalog.Needed(state.Setup.Catalogue, actionTexts(in))
 	}
 	result, err := rules.Step(id, state, in, index)
 	return in, result, err
@@ -128,6 +128,7 @@ func (s *Service) commit(ctx context.Context, slot *slot, known *view, in *rules
 	s.hub.Committed(slot.id, update, result.Frames)
 	s.observers.committed(slot.id, known.state, in, result)
 	s.committed(slot, commit, known, next)
+	s.studyRecords(result)
 	return nil
 }
 

@@ -29,6 +29,8 @@ type Options struct {
 	Actions []handoff.Action
 	// Review says which plans are scored and revised. By default, those with a high-risk stage.
 	Review blackboard.ReviewMode
+	// Playbooks are plans that are reused for known requests.
+	Playbooks PlaybookOptions
 	// Speculate starts the deep brain beside the fast one, before it is known that a message needs a plan.
 	Speculate bool
 

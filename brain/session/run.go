@@ -22,6 +22,8 @@ type performance struct {
 	service *Service
 	slot    *slot
 	run     *blackboard.Run
+	// offered are the playbooks whose headers a think was shown.
+	offered []blackboard.Playbook
 	watched *watchedCall
 
 	// stored counts the chunks that the session has taken, and pending are those that follow.
@@ -47,7 +49,9 @@ func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.Sta
 	p := &performance{service: s, slot: slot, run: run}
 	defer func() { s.observers.called(p.watched) }() // Last, so that the turn does not wait for it.
 	defer p.releaseStreams()
-	end, err := p.listen(ctx, s.request(slot.id, state, run))
+	request := s.request(slot.id, state, run)
+	p.offerPlaybooks(ctx, state.Setup.Profile, request)
+	end, err := p.listen(ctx, request)
 	p.watched.end(end, err != nil || ctx.Err() != nil || p.preempted())
 	if err != nil || ctx.Err() != nil {
 		return
@@ -213,7 +217,7 @@ func (p *performance) flushUrgent(ctx context.Context) error {
 func (p *performance) flush(ctx context.Context, end *blackboard.End) error {
 	output := &rules.Output{RunID: p.run.ID, First: p.stored + 1, Chunks: p.pending, End: end}
 	p.stored, p.pending, p.urgent = p.stored+len(p.pending), nil, false
-	return p.service.persist(ctx, p.slot.id, rules.Input{Output: output})
+	return p.service.persist(ctx, p.slot.id, rules.Input{Output: output, Playbooks: p.namedPlaybooks(output.Chunks)})
 }
 
 // releaseStreams aborts the run's unfinished messages, unless a hold keeps them for later.

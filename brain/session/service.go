@@ -23,6 +23,7 @@ import (
 	"github.com/taskagent/task-agent/internal/catalog"
 	"github.com/taskagent/task-agent/internal/hub"
 	"github.com/taskagent/task-agent/internal/offers"
+	"github.com/taskagent/task-agent/internal/playbook"
 )
 
 // Service is one node. It is safe for concurrent use.
@@ -45,6 +46,9 @@ type Service struct {
 	senders [blackboard.LogCount]chan struct{}
 	// news holds the offers that other nodes have not been told of.
 	news chan []blackboard.Due
+
+	playbooks *playbook.Registry
+	learns    bool
 
 	// ctx ends when Close begins; every goroutine of the service ends with it.
 	ctx    context.Context
@@ -91,9 +95,15 @@ func New(options Options) (*Service, error) {
 	if s.catalog, err = catalog.New(s.store, options.Actions); err != nil {
 		return nil, err
 	}
+	folder, err := readPlaybooks(options.Playbooks.Folder)
+	if err != nil {
+		return nil, fmt.Errorf("playbooks: %w", err)
+	}
+	s.playbooks, s.learns = playbook.NewRegistry(s.store, options.Playbooks.Embedder), options.Playbooks.Learn
 	s.hub, s.market = hub.New(s.store, s.node, s.recap), offers.New(s.store)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.startDuties()
+	s.keepPlaybooks(folder)
 	return s, nil
 }
 

@@ -115,6 +115,7 @@ func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Opti
 	chatHook, chatErr := newWebhook(cfg.ChatWebhookURL, cfg.WebhookSecret)
 	handoffHook, handoffErr := newWebhook(cfg.HandoffWebhookURL, cfg.WebhookSecret)
 	actions, actionsErr := readActions(cfg.Actions)
+	playbooks, playbooksErr := playbookOptions(cfg)
 	return session.Options{
 		Fast:      fast,
 		Deep:      deep,
@@ -122,6 +123,7 @@ func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Opti
 		Handoffs:  handoffHook,
 		Dispatch:  cfg.Dispatch,
 		Actions:   actions,
+		Playbooks: playbooks,
 		Speculate: cfg.Speculate,
 		Review:    cfg.Review,
 		Logger:    slog.Default(),
@@ -135,7 +137,7 @@ func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Opti
 			Unclaimed:        cfg.Unclaimed,
 			SessionTTL:       cfg.SessionTTL,
 		},
-	}, cmp.Or(fastErr, deepErr, chatErr, handoffErr, actionsErr)
+	}, cmp.Or(fastErr, deepErr, chatErr, handoffErr, actionsErr, playbooksErr)
 }
 
 func readActions(path string) ([]handoff.Action, error) {

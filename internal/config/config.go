@@ -51,6 +51,8 @@ type Config struct {
 	Workdir, Playbooks string
 	Langfuse           Langfuse
 	Tracing            Tracing
+	// Learning is "on" if successful plans become draft playbooks.
+	Learning string
 
 	Worker Worker
 

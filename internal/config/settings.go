@@ -77,6 +77,7 @@ func (c *Config) groups() []group {
 			{"TASK_AGENT_URL", "", httpURL(&c.URL), "The service that `chat` and the other client commands talk to; from `TASK_AGENT_ADDR` if unset"},
 			{"TASK_AGENT_WORKDIR", "workspace", line(&c.Workdir), "The only folder that the bundled worker's file tools touch"},
 			{"TASK_AGENT_PLAYBOOKS", "", line(&c.Playbooks), "A folder of playbooks, validated and made active at start"},
+			{"TASK_AGENT_PLAYBOOK_LEARNING", "off", oneOf(&c.Learning, "off", "on"), "With `on`, each successful plan becomes a draft playbook, which outlives its session"},
 		}},
 		{"Worker", c.Worker.settings()},
 		{"Tracing", append([]setting{

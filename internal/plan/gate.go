@@ -20,6 +20,8 @@ import (
 type Gates struct {
 	Catalogue blackboard.Catalogue
 	Scopes    []string
+	// Params are a playbook's, which bindings see beside the results of stages.
+	Params json.RawMessage
 }
 
 // Pass checks a stage's shape, action, checkpoint and settlements. It returns the stage with the risk that applies.
@@ -115,13 +117,23 @@ func (r Results) Add(key string, report *handoff.Report) {
 	}
 }
 
+// Env returns what a binding or a condition sees: the results as `stages`, and the fields of params.
+func (r Results) Env(params json.RawMessage) map[string]any {
+	env, ok := validate.Decode(params).(map[string]any)
+	if !ok {
+		env = map[string]any{}
+	}
+	env["stages"] = map[string]any(r)
+	return env
+}
+
 // Bind fills a step's bindings, and passes it through the gates with the args that it then has.
 func (g Gates) Bind(step brain.Step, results Results) (brain.Step, error) {
 	step, err := g.PassStep(step)
 	if err != nil || len(BoundStages(step.Args)) == 0 {
 		return step, err
 	}
-	if step.Args, err = validate.Bind(step.Args, map[string]any{"stages": map[string]any(results)}); err != nil {
+	if step.Args, err = validate.Bind(step.Args, results.Env(g.Params)); err != nil {
 		return step, fmt.Errorf("its args could not be bound: %w", err)
 	}
 	if err := blackboard.CheckJSON("args", step.Args); err != nil {

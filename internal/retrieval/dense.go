@@ -2,8 +2,8 @@ package retrieval
 
 import "math"
 
-// direction is the unit vector along the mean of the directions of vectors, or nil if they have none.
-func direction(vectors ...[]float32) []float32 {
+// Direction is the unit vector along the mean of the directions of vectors, or nil if they have none.
+func Direction(vectors ...[]float32) []float32 {
 	if len(vectors) == 0 {
 		return nil
 	}

@@ -53,7 +53,7 @@ func New[T any](documents []Document[T]) *Index[T] {
 	for i, document := range documents {
 		texts[i] = document.Text
 		index.values = append(index.values, document.Value)
-		index.directions = append(index.directions, direction(document.Vectors...))
+		index.directions = append(index.directions, Direction(document.Vectors...))
 	}
 	index.lexical = newLexicalIndex(texts)
 	return index
@@ -66,7 +66,7 @@ func (x *Index[T]) Search(query Query[T]) []Hit[T] {
 	}
 	byWords := x.lexical.scores(query.Text[:min(len(query.Text), maxQueryBytes)])
 	var ranked []Hit[int]
-	if meaning := direction(query.Vector); meaning == nil {
+	if meaning := Direction(query.Vector); meaning == nil {
 		ranked = x.best(byWords, query.Limit, query.Filter)
 	} else {
 		depth := max(query.Limit, fusionDepth)
@@ -79,6 +79,12 @@ func (x *Index[T]) Search(query Query[T]) []Hit[T] {
 		hits[i] = Hit[T]{x.values[ranked[i].Value], ranked[i].Score}
 	}
 	return hits
+}
+
+// Has reports whether any document has a word with this stem.
+func (x *Index[T]) Has(stem string) bool {
+	_, known := x.lexical.terms[term{text: stem}]
+	return known
 }
 
 func (x *Index[T]) best(scores []float32, limit int, filter func(T) bool) []Hit[int] {

@@ -61,10 +61,15 @@ func splitIdentifiers(text string) string {
 	return out.String()
 }
 
-func termsOf(word string) []term {
+// Stem strips the English ending from a word in lower case.
+func Stem(word string) string {
 	stemmer := snowballstem.NewEnv(word)
 	english.Stem(stemmer)
-	terms := []term{{text: stemmer.Current()}}
+	return stemmer.Current()
+}
+
+func termsOf(word string) []term {
+	terms := []term{{text: Stem(word)}}
 	letters := []rune(" " + word + " ")
 	if len(letters) <= fragmentRunes || len(letters) > longestWord {
 		return terms

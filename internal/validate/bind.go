@@ -41,6 +41,23 @@ func BindText(template string, env map[string]any) (string, error) {
 	return (&binder{env: env}).join(pieces)
 }
 
+// Template reports whether the bindings of a template are well formed.
+func Template(template json.RawMessage) error {
+	if len(template) == 0 {
+		return nil
+	}
+	_, err := mapStrings(template, func(text string) (any, error) {
+		pieces, err := split(text)
+		for _, p := range pieces {
+			if p.binding && err == nil {
+				err = Compile(p.text)
+			}
+		}
+		return text, err
+	})
+	return err
+}
+
 // References returns, sorted, the dotted paths that the bindings of template name, such as stages.search.output.
 // Malformed bindings name none; Bind reports them.
 func References(template json.RawMessage) []string {

@@ -31,7 +31,9 @@ func (g graph) results(keys ...string) plan.Results {
 // bind gives a ready draft its final args, which are what the gates check and the user approves.
 func (s *step) bind(g graph, task *blackboard.Task) bool {
 	spec := task.Spec
-	step, err := s.gates().Bind(brain.Step{Goal: spec.Goal, Action: spec.Action, Args: spec.Args, Risk: spec.Risk}, g.results(spec.After...))
+	gates := s.gates()
+	gates.Params = spec.Params
+	step, err := gates.Bind(brain.Step{Goal: spec.Goal, Action: spec.Action, Args: spec.Args, Risk: spec.Risk}, g.results(spec.After...))
 	if err != nil {
 		s.failStage(task, fmt.Sprintf(s.words().refusedAtGate, err))
 		return false

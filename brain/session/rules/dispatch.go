@@ -54,6 +54,7 @@ func (s *step) dispatch(intent *blackboard.Intent) {
 // release takes a draft through the gates that remain: its bindings, and the user's approval of the outcome.
 func (s *step) release(g graph, task *blackboard.Task, earlier []*blackboard.Task, ready bool) {
 	switch {
+	case task.Spec.When != "" && (!ready || !s.conditionHolds(g, task)):
 	case task.Spec.Unbound && (!ready || !s.bind(g, task)), !s.cleared(task):
 	case task.Spec.Expand && ready:
 		s.expand(g.intent, task, earlier)

@@ -22,8 +22,9 @@ const (
 
 // advance takes a live intent's next step: a handoff, a revision, or its end.
 func (s *step) advance(intent *blackboard.Intent) {
+	s.advancePlaybook(intent)
 	s.dispatch(intent)
-	if intent.Writer != "" || s.OnHold() {
+	if !intent.Live() || intent.Writer != "" || s.OnHold() {
 		return
 	}
 	g, origin := s.graph(intent), intent.Brief.Origin
@@ -107,6 +108,7 @@ func (s *step) endIntent(intent *blackboard.Intent, status blackboard.IntentStat
 	}
 	s.Memory.Finished = last(with(s.Memory.Finished, intent.ID), listedIntents)
 	s.record(blackboard.RecordIntent, intent.View())
+	s.endPlaybook(intent)
 	s.reportToParent(intent)
 }
 

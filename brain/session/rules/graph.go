@@ -147,6 +147,9 @@ func (g graph) list() string {
 
 func outcomeLine(task *blackboard.Task) string {
 	line := clip(task.Spec.Goal, briefBytes)
+	if task.Spec.When != "" && task.Status == handoff.Draft {
+		line = "(?) " + line // Its condition is not decided yet.
+	}
 	if task.Result != nil && task.Result.FeedbackText != "" {
 		line += " — " + clip(task.Result.FeedbackText, briefBytes)
 	}

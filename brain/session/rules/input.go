@@ -20,6 +20,9 @@ type Input struct {
 	Settings    *blackboard.Settings  `json:"settings,omitempty"`
 	Traceparent string                `json:"traceparent,omitempty"`
 
+	// Playbooks are the versions on offer that the rulings in Output name.
+	Playbooks []blackboard.Playbook `json:"playbooks,omitempty"`
+
 	Window   *blackboard.Window  `json:"window,omitempty"`
 	Events   []blackboard.Event  `json:"events,omitzero"`
 	Output   *Output             `json:"output,omitempty"`

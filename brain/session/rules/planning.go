@@ -29,7 +29,7 @@ func overBudget(spent blackboard.Budget) bool {
 // writePlan asks the deep brain for whatever the intent's draft lacks.
 func (s *step) writePlan(intent *blackboard.Intent) {
 	draft, spent := &intent.Draft, &topOf(s.State, intent).Spent
-	if overBudget(*spent) {
+	if overBudget(*spent) || s.gapSpent(intent) {
 		s.giveUp(intent, chat.Payload{Reason: chat.ReasonLimit}, s.words().overBudget)
 		return
 	}

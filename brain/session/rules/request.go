@@ -7,6 +7,7 @@ import (
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/internal/playbook"
 )
 
 const promptFacts = 24
@@ -29,6 +30,9 @@ func Request(sessionID string, state *blackboard.State, run *blackboard.Run) *br
 	for i, intent := range state.Intents {
 		subject := intent.ID == run.IntentID && run.Purpose != brain.Think
 		request.Intents[i] = describe(state, intent, subject)
+		if run.Purpose == brain.Think && pending(intent) {
+			request.Playbooks = append(request.Playbooks, playbook.Header(intent.Playbook.Pending))
+		}
 		if subject {
 			request.Subject, request.Window = &request.Intents[i], last(intent.Brief.Request, intent.Brief.Latest)
 		}

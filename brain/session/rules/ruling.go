@@ -28,16 +28,17 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 	run.IntentID, run.Reading.Relation, run.Reading.Replied = "", ruling.Relation, false
 	s.answerFromChat(run, ruling, target)
 	s.takeUserCorrections(run, ruling, target)
-	switch ruling.Relation {
-	case brain.Noop:
+	switch relation := ruling.Relation; {
+	case s.supplyPlaybook(run, ruling):
+	case relation == brain.Noop:
 		if target != nil && target.Live() {
 			run.IntentID = target.ID
 		}
-	case brain.Cancel:
+	case relation == brain.Cancel:
 		s.cancelRuled(run, ruling.Target)
-	case brain.Amend:
+	case relation == brain.Amend:
 		s.amend(run, ruling, target)
-	case brain.Replace:
+	case relation == brain.Replace:
 		s.openIntent(run, ruling, target)
 	default:
 		s.openIntent(run, ruling, nil)
@@ -48,6 +49,9 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 		}
 	}
 	s.record(blackboard.RecordRuling, blackboard.RulingRecord{Ruling: ruling, WindowID: run.Origin.WindowID, IntentID: run.IntentID})
+	if run.Reading.Relation == "" {
+		run.IntentID = "" // If a playbook ends the intent, the think must still go on to its next ruling.
+	}
 }
 
 func newer(intent *blackboard.Intent, run *blackboard.Run) bool {
@@ -126,9 +130,12 @@ func (s *step) openIntent(run *blackboard.Run, ruling brain.Ruling, replaced *bl
 		s.endIntent(replaced, blackboard.IntentSuperseded)
 	}
 	s.record(blackboard.RecordIntent, intent.View())
-	if !ruling.Deep {
+	switch {
+	case ruling.Playbook != "":
+		s.choosePlaybook(run, intent, ruling)
+	case !ruling.Deep:
 		intent.Writer = run.ID
-	} else if !s.adoptGuess(run, intent) {
+	case !s.adoptGuess(run, intent):
 		s.writePlan(intent)
 	}
 	run.IntentID = intent.ID
@@ -142,7 +149,7 @@ func (s *step) amend(run *blackboard.Run, ruling brain.Ruling, intent *blackboar
 		}
 	}
 	if intent == nil || intent.Status == blackboard.IntentSuperseded {
-		ruling.Deep = true
+		ruling.Deep, ruling.Playbook = true, ""
 		s.openIntent(run, ruling, s.successor(intent))
 		return
 	}
@@ -154,6 +161,7 @@ func (s *step) amend(run *blackboard.Run, ruling brain.Ruling, intent *blackboar
 		s.Memory.Finished = without(s.Memory.Finished, func(id string) bool { return id == intent.ID })
 	}
 	s.silence(intent)
+	s.leavePlaybook(intent)
 	intent.Brief, intent.Spent = s.brief(run, ruling, intent.Brief), blackboard.Budget{}
 	s.beginRevision(intent, nil, "")
 	run.IntentID = intent.ID

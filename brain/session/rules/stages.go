@@ -194,6 +194,9 @@ func (s *step) issue(intent *blackboard.Intent, spec *blackboard.Spec, old *blac
 		s.refuse(intent, blackboard.Gap{Key: spec.Key, Reason: refusal})
 		return
 	}
+	if !s.fitsGap(intent, spec) {
+		return
+	}
 	index := 0
 	if gap != nil {
 		index = gap.Index

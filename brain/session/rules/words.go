@@ -17,6 +17,7 @@ type phrasebook struct {
 	badStage, overBudget, tooManyStages, tooManyIntents, onHold        string
 	refusedAtGate, checkFailed, unverified, howToGoOn, backAndForth    string
 	restedOnWrong, releasing                                           string
+	playbookNeeds, playbookRejects, beyondPlaybook                     string
 	faults                                                             map[brain.Cause]string
 }
 
@@ -84,6 +85,9 @@ var english = phrasebook{
 	backAndForth:    "I am going back and forth between “%s” and “%s”, and both have failed. How should I go on?",
 	restedOnWrong:   "These finished steps rested on something that turned out to be wrong:",
 	releasing:       "Cancel the reservations that are no longer needed",
+	playbookNeeds:   "To go on, I need to know: %s",
+	playbookRejects: "The playbook %s cannot do this: %s",
+	beyondPlaybook:  "This goes beyond what the playbook %s allows, so planning stops here. Please ask for it separately: %s",
 	faults: map[brain.Cause]string{
 		brain.CauseCut:         "The model's answer kept breaking off.",
 		brain.CauseEmpty:       "The model gave no usable answer.",
@@ -132,6 +136,9 @@ var chinese = phrasebook{
 	backAndForth:    "我在“%s”和“%s”之间来回尝试，两种都失败了。接下来该怎么做？",
 	restedOnWrong:   "下面这些已完成的步骤所依据的信息是错的：",
 	releasing:       "撤销不再需要的预留",
+	playbookNeeds:   "还需要你告诉我：%s",
+	playbookRejects: "预案 %s 不能处理这个请求：%s",
+	beyondPlaybook:  "这一步超出了预案 %s 允许的范围，规划到此为止，请单独提出：%s",
 	faults: map[brain.Cause]string{
 		brain.CauseCut:         "模型的回答一再中断。",
 		brain.CauseEmpty:       "模型没有给出可用的回答。",

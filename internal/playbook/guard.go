@@ -1,0 +1,173 @@
+package playbook
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/internal/validate"
+)
+
+// maxReworded is how many words of the nearest example a request may put in other words.
+const maxReworded = 3
+
+var binding = regexp.MustCompile(`\$\{[^}]*\}`)
+
+// wording is how a playbook speaks of its job.
+type wording struct {
+	// own holds the words that cannot be an example's value: those of its description, parameters and goals.
+	own wordSet
+	// asked holds those of them that a request can use to deny or limit; a goal's "never" excuses none.
+	asked wordSet
+	// values holds the words known to be values, of enums and cases. names are the capitals of examples.
+	values, names wordSet
+	// fixed are the names that are written into the playbook, rather than being parameters.
+	fixed    []word
+	examples []example
+}
+
+type example struct {
+	words   wordSet
+	clauses int
+}
+
+func wordingOf(p *blackboard.Playbook) *wording {
+	w := &wording{asked: wordSet{}.add(spaced(p.Name)).add(p.Description), own: wordSet{}, values: wordSet{}, names: wordSet{}}
+	written := p.Description
+	for _, stage := range p.Stages {
+		written += "\n" + binding.ReplaceAllString(stage.Goal, valueMark)
+	}
+	for name := range p.Params {
+		param := paramOf(p, name)
+		w.own.add(spaced(name)).add(param.Description)
+		for _, option := range param.Enum {
+			w.values.add(spaced(fmt.Sprint(option)))
+		}
+	}
+	maps.Copy(w.own.add(written), w.asked)
+	for _, text := range requestsOf(p) {
+		text = binding.ReplaceAllString(text, valueMark)
+		parts := clauses(text)
+		w.examples = append(w.examples, example{wordSet{}.add(text), len(parts)})
+		for _, word := range slices.Concat(parts...) {
+			w.names[word.stem] = w.names[word.stem] || word.name
+		}
+		if w.asked.add(text); len(p.Params) == 0 {
+			w.own.add(text)
+		}
+	}
+	for _, c := range p.Cases {
+		for _, value := range fieldsOf(c.Args) {
+			if text, ok := validate.Decode(value).(string); ok && runs(c) && len(strings.Fields(text)) <= 2 {
+				w.values.add(text)
+			}
+		}
+	}
+	for _, word := range slices.Concat(clauses(written)...) {
+		if word.name && len(w.examples) > 0 && w.inExamples(word.stem) == len(w.examples) {
+			w.fixed = append(w.fixed, word)
+		}
+	}
+	return w
+}
+
+func runs(c blackboard.PlaybookCase) bool {
+	return c.Route == "" || c.Route == blackboard.RouteReuse || c.Route == blackboard.RouteHybrid
+}
+
+// requestsOf lists the requests that the playbook is meant for.
+func requestsOf(p *blackboard.Playbook) []string {
+	requests := slices.Clone(p.Examples)
+	for _, c := range p.Cases {
+		if runs(c) && !slices.Contains(requests, c.Request) {
+			requests = append(requests, c.Request)
+		}
+	}
+	return requests
+}
+
+func (w *wording) inExamples(key string) (count int) {
+	for _, e := range w.examples {
+		if e.words[key] {
+			count++
+		}
+	}
+	return count
+}
+
+func (w *wording) nearest(said wordSet) (nearest example) {
+	best := 0.0
+	for _, e := range w.examples {
+		shared := said.shared(e.words)
+		if likeness := float64(shared) / float64(len(e.words)+len(said)-shared); likeness > best {
+			best, nearest = likeness, e
+		}
+	}
+	return nearest
+}
+
+// account looks for words of the request that neither the playbook nor the values explain. It returns why the
+// playbook must not run at all, or else how many further demands follow the one that it serves. unfilled says that a
+// parameter has no value from the user although any word could be one, so that no stray word may be passed over.
+func (w *wording) account(u *utterance, unfilled bool) (objection string, extras int) {
+	said, parts := wordSet{}.add(u.text), clauses(u.rest())
+	nearest := w.nearest(said)
+	for _, name := range w.fixed {
+		if !said[name.stem] {
+			return fmt.Sprintf("the playbook is about %q, and the request is not", name.text), 0
+		}
+	}
+	known := func(word word, main bool) bool {
+		switch seen := w.inExamples(word.stem); {
+		case word.role == valueWord || word.role == negation || w.own[word.stem] && !w.values[word.stem]:
+			return true
+		case w.values[word.stem]:
+			return w.own[word.stem] && seen == len(w.examples)
+		case w.names[word.stem] || unicode.IsDigit(rune(word.stem[0])):
+			return false
+		case unfilled:
+			return seen > 1
+		default:
+			return seen > 0 && main || nearest.words[word.stem] && len(parts) <= nearest.clauses || seen > 1 && 2*seen > len(w.examples)
+		}
+	}
+	main, best := 0, 0
+	for at, clause := range parts {
+		score := 0
+		for i, word := range clause {
+			if (word.role == negation || word.role == condition) && !w.asked[keyOf(clause, i)] {
+				return fmt.Sprintf("%q may change what is asked", word.text), 0
+			}
+			if known(word, true) {
+				score++
+			}
+		}
+		if score > best {
+			main, best = at, score
+		}
+	}
+	// Rewording puts one word in the place of another. A word that takes the place of none adds something.
+	rest := wordSet{}.add(u.rest())
+	spare := len(nearest.words) - rest.shared(nearest.words) - max(len(said)-len(rest), strings.Count(u.rest(), valueMark))
+	if spare = min(spare, maxReworded); unfilled {
+		spare = 0
+	}
+	for at, clause := range parts {
+		stray := slices.DeleteFunc(slices.Clone(clause), func(word word) bool { return known(word, at == main) })
+		irreplaceable := func(word word) bool {
+			return word.role != plainWord || word.name || w.values[word.stem] || w.names[word.stem]
+		}
+		switch {
+		case len(stray) == 0:
+		case at > main:
+			extras++
+		case at < main || len(stray) > spare || slices.ContainsFunc(stray, irreplaceable):
+			return fmt.Sprintf("nothing in the playbook accounts for %q", stray[max(slices.IndexFunc(stray, irreplaceable), 0)].text), 0
+		}
+	}
+	return "", extras
+}
