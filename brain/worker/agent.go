@@ -39,6 +39,9 @@ type Options struct {
 	// Allow names the tools whose side effects need no approval, and Deny those that are never used.
 	// Both take patterns such as github__*. No allowance covers a tool of high risk.
 	Allow, Deny []string
+	// Restrictions are the operator's catalogue. The service checks it only for calls that a stage names; given here, an
+	// entry's scopes, risk, schema and validators bind the calls that a model chooses too.
+	Restrictions []handoff.Action
 
 	// Model chooses the calls. Without one, only stages that name a tool and its arguments can be done.
 	Model Model
@@ -63,6 +66,7 @@ func New(options Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	toolbox.restrict(options.Restrictions)
 	if options.Verifier == nil {
 		options.Verifier = options.Model
 	}

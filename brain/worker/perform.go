@@ -102,7 +102,7 @@ func (t *task) admit(ctx context.Context, th *thread, tool *entry, s *step) erro
 	if lastChange == s.Signature {
 		return Errorf(Denied, "this very call has already taken effect; do not repeat it")
 	}
-	if err := validate.Args(tool.Args, json.RawMessage(s.Args)); err != nil {
+	if err := cmp.Or(validate.Args(tool.Args, []byte(s.Args)), validate.Args(tool.operatorArgs, []byte(s.Args))); err != nil {
 		return Errorf(BadArguments, "%v", err)
 	}
 	if !tool.SideEffects && tool.Risk != handoff.RiskHigh {

@@ -126,3 +126,20 @@ func TestRevocationStopsTheToolAndTellsWhatHappened(t *testing.T) {
 	}
 	b.expectSent("hi")
 }
+
+func TestOperatorsEntriesBindTheModelsCalls(t *testing.T) {
+	for want, rule := range map[string]handoff.Action{
+		"needs scopes": {Scopes: []string{"mail"}},
+		"maxLength":    {Args: json.RawMessage(`{"properties":{"text":{"maxLength":1}}}`)},
+		"May I":        {SideEffects: true},
+	} {
+		b := newBench(t)
+		rule.Name = "send"
+		b.options.Allow, b.options.Restrictions = []string{"*"}, []handoff.Action{rule}
+		b.script(call("send", `{"text":"hi"}`))
+		if report, err := b.handle(t.Context()); err != nil || !strings.Contains(report.FeedbackText+b.server.Requests("act")[len(b.server.Requests("act"))-1].Last(), want) {
+			t.Errorf("got %q, %v; want %q", report.FeedbackText, err, want)
+		}
+		b.expectSent("")
+	}
+}

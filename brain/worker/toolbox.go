@@ -34,7 +34,9 @@ var toolName = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9_-]{1,%d}$`, maxNameBy
 
 type entry struct {
 	Tool
-	allowed         bool
+	allowed bool
+	// operatorArgs is a schema that must hold beside the tool's own.
+	operatorArgs    json.RawMessage
 	calls, failures atomic.Int64
 }
 
@@ -84,6 +86,21 @@ func newToolbox(tools []Tool, allow, deny []string) (*toolbox, error) {
 	}
 	box.index = retrieval.New(documents)
 	return box, nil
+}
+
+// restrict only ever takes permission away.
+func (b *toolbox) restrict(rules []handoff.Action) {
+	for _, rule := range rules {
+		tool := b.byName[rule.Name]
+		if tool == nil {
+			continue
+		}
+		tool.operatorArgs, tool.SideEffects = rule.Args, tool.SideEffects || rule.SideEffects
+		tool.Scopes, tool.Validators = slices.Concat(tool.Scopes, rule.Scopes), slices.Concat(tool.Validators, rule.Validators)
+		if rule.Risk == handoff.RiskHigh || rule.SideEffects && rule.Risk == "" {
+			tool.Risk, tool.allowed = handoff.RiskHigh, false
+		}
+	}
 }
 
 func (b *toolbox) check(tool Tool) error {

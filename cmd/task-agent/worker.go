@@ -142,6 +142,9 @@ func newBundledWorker(ctx context.Context, cfg *config.Config, documents *knowle
 	if err != nil {
 		return nil, err
 	}
+	if options.Restrictions, err = readActions(cfg.Actions); err != nil {
+		return nil, err
+	}
 	var servers map[string]mcptools.Server
 	if settings.MCPFile != "" {
 		if servers, err = mcptools.ReadFile(settings.MCPFile, os.Getenv); err != nil {

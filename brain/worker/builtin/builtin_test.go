@@ -51,6 +51,7 @@ func TestFilesStayInTheWorkFolder(t *testing.T) {
 	expect(t, list, listArgs{}, `{"files":["b.txt","link","notes/","notes/a.md"]}`)
 	expect(t, read, readArgs{Path: filepath.Join(dir, "notes/a.md")}, `{"content":"one"}`)
 	expect(t, read, readArgs{Path: "b.txt"}, `{"content":"h\n"}`)
+	expect(t, read, readArgs{Path: "notes/a.md", Offset: 3}, "leave offset out")
 	expect(t, read, readArgs{Path: "c.txt"}, "no such file")
 	for _, path := range []string{"../secret.txt", secret, "link/secret.txt", "link", "notes", ".env", ""} {
 		expect(t, read, readArgs{Path: path}, "error: ")

@@ -45,7 +45,7 @@ type listing struct {
 
 type readArgs struct {
 	Path   string `json:"path"`
-	Offset uint   `json:"offset,omitempty" jsonschema:"the next_offset of an earlier read"`
+	Offset uint   `json:"offset,omitempty" jsonschema:"leave out, unless an earlier read gave a next_offset"`
 }
 
 type writeArgs struct {
@@ -205,8 +205,9 @@ func (p page) String() string {
 }
 
 func pageOf(ctx context.Context, text string, offset uint) (page, error) {
-	if offset > uint(len(text)) {
-		return page{}, worker.Errorf(worker.BadArguments, "offset %d is past the end, at %d", offset, len(text))
+	// An empty page would pass for an empty text.
+	if offset > 0 && offset >= uint(len(text)) {
+		return page{}, worker.Errorf(worker.BadArguments, "there is nothing at offset %d; leave offset out to read from the start", offset)
 	}
 	rest, room := text[offset:], worker.InvocationOf(ctx).OutputBytes
 	for size := min(len(rest), room); ; size = size * 9 / 10 {

@@ -34,7 +34,7 @@ var publicOnly = ssrf.New(ssrf.WithAnyPort()).Safe
 
 type extractArgs struct {
 	URL    string `json:"url"`
-	Offset uint   `json:"offset,omitempty" jsonschema:"the next_offset of an earlier read"`
+	Offset uint   `json:"offset,omitempty" jsonschema:"leave out, unless an earlier read gave a next_offset"`
 }
 
 // WebExtract returns the web_extract tool. It uses no proxy, which would hide the address that it has to judge.
