@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,18 +27,28 @@ var (
 
 // TestSimulation plays random users, models, workers and crashes against the step, with an oracle watching.
 func TestSimulation(t *testing.T) {
-	reached, steps, seeds, failures := map[string]int{}, 0, 0, 0
-	for seed := max(*simulatedSeed, 1); steps < *simulatedSteps && failures < 20; seed++ {
-		w := newWorld(seed, reached)
-		if fault := w.play(); fault != "" {
-			t.Errorf("%sstep %d: %s\nrepeat with -simulation.seed=%d", w.trace.String(), w.steps, fault, seed)
-			failures++
-		}
-		if steps, seeds = steps+w.steps, seeds+1; *simulatedSeed != 0 {
-			return
-		}
+	if *simulatedSeed != 0 {
+		simulate(t, *simulatedSeed)
+		return
 	}
-	t.Logf("%d steps in %d sessions reached %v", steps, seeds, reached)
+	const lanes = 4
+	var counts [lanes]map[string]int
+	var group sync.WaitGroup
+	for lane := range counts {
+		counts[lane] = map[string]int{}
+		group.Go(func() {
+			count := counts[lane]
+			for seed := uint64(lane + 1); count["steps"] < *simulatedSteps/lanes && count["failures"] < 5; seed += lanes {
+				addCounts(count, simulate(t, seed))
+			}
+		})
+	}
+	group.Wait()
+	reached := map[string]int{}
+	for _, count := range counts {
+		addCounts(reached, count)
+	}
+	t.Log(reached)
 	for _, what := range []string{
 		"final completed", "final cancelled", "blocker approval", "blocker late_report", "attempt expired", "task confirm",
 		"task cancel", "task redo", "task bound", "intent child", "call verify", "call diagnose", "call review", "fact.updated",
@@ -45,6 +56,24 @@ func TestSimulation(t *testing.T) {
 		if reached[what] == 0 {
 			t.Errorf("the simulation never reached %q", what)
 		}
+	}
+}
+
+// simulate plays one session, and counts what happened in it.
+func simulate(t *testing.T, seed uint64) map[string]int {
+	reached := map[string]int{"sessions": 1}
+	w := newWorld(seed, reached)
+	if fault := w.play(); fault != "" {
+		t.Errorf("%sstep %d: %s\nrepeat with -simulation.seed=%d", w.trace.String(), w.steps, fault, seed)
+		reached["failures"]++
+	}
+	reached["steps"] = w.steps
+	return reached
+}
+
+func addCounts(sum, more map[string]int) {
+	for what, count := range more {
+		sum[what] += count
 	}
 }
 
