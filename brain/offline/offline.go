@@ -23,13 +23,14 @@ func New() brain.Brain { return planner{} }
 
 func (planner) Stream(ctx context.Context, request *brain.Request) iter.Seq2[brain.Piece, error] {
 	return func(yield func(brain.Piece, error) bool) {
-		text, err := respond(request)
+		a := &answer{Request: request, piece: pieceBytes}
+		text, err := a.respond()
 		call := &brain.Call{Model: "offline"}
 		for err == nil && text != "" {
 			if err = ctx.Err(); err != nil {
 				break
 			}
-			end := min(pieceBytes, len(text))
+			end := min(a.piece, len(text))
 			for end < len(text) && !utf8.RuneStart(text[end]) {
 				end++
 			}
@@ -44,9 +45,8 @@ func (planner) Stream(ctx context.Context, request *brain.Request) iter.Seq2[bra
 	}
 }
 
-func respond(request *brain.Request) (string, error) {
-	a := &answer{Request: request}
-	switch purpose, about := request.Purpose, request.Subject != nil; {
+func (a *answer) respond() (string, error) {
+	switch purpose, about := a.Purpose, a.Subject != nil; {
 	case purpose == brain.Acknowledge:
 		a.acknowledge()
 	case purpose == brain.Think:
@@ -69,6 +69,8 @@ func respond(request *brain.Request) (string, error) {
 type answer struct {
 	*brain.Request
 	out strings.Builder
+	// piece is how many bytes go out at a time.
+	piece int
 }
 
 var defuse = strings.NewReplacer("<", "＜", "{", "｛", "}", "｝")

@@ -324,3 +324,12 @@ func BenchmarkTurn(b *testing.B) {
 		})
 	}
 }
+
+// The session drops a reply that its plan overtakes, and the first reply holds the notice.
+func TestTheNoticeComesWithTheRulingThatStartsAPlan(t *testing.T) {
+	for piece, err := range offline.New().Stream(t.Context(), &brain.Request{Purpose: brain.Think, Window: said("Clean the desk")}) {
+		if err != nil || !strings.Contains(piece.Text, "</intent>") || !strings.Contains(piece.Text, "offline planner") {
+			t.Fatalf("got the piece %q and the error %v", piece.Text, err)
+		}
+	}
+}

@@ -174,6 +174,10 @@ func (d *decision) write() {
 	for _, stage := range quick {
 		d.object(tags.StageTask, stage)
 	}
+	if slices.ContainsFunc(d.works, func(w *work) bool { return w.relation != brain.Noop }) {
+		// Planning takes no time here, and would overtake a reply that was not stored along with its ruling.
+		d.piece = d.out.Len()
+	}
 }
 
 // rule writes the ruling on one work, and returns its stage if it needs no deep run.
