@@ -147,6 +147,7 @@ func (s *step) takePlanTag(intent *blackboard.Intent, piece *blackboard.Held) {
 		intent.Draft.Wrote = intent.Draft.Wrote || body != ""
 		if kind != "" && body != "" {
 			intent.Draft.Summarized = true
+			s.dropReply(intent)
 			s.sayAbout(intent, speech{id: piece.MessageID, kind: kind, text: body, payload: payload})
 		}
 	default:
@@ -216,6 +217,7 @@ func (s *step) closePlan(intent *blackboard.Intent) {
 		return
 	}
 	summarized := draft.Summarized
+	s.dropReply(intent)
 	intent.Open, intent.Draft = false, blackboard.Draft{}
 	switch {
 	case abandoned:
@@ -241,6 +243,7 @@ func (s *step) closePlan(intent *blackboard.Intent) {
 
 // giveUp stops planning. The stages already issued go on, and the plan stays open.
 func (s *step) giveUp(intent *blackboard.Intent, payload chat.Payload, text string) {
+	s.dropReply(intent)
 	s.silence(intent)
 	if s.forgoRevision(intent) {
 		return

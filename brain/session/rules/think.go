@@ -195,6 +195,16 @@ func (s *step) dropAcknowledgement(origin blackboard.Origin) {
 	})
 }
 
+// dropReply keeps a slow think from saying that more will follow once the plan has had its last word. The think goes on
+// apart from the intent, since it may have further rulings to write.
+func (s *step) dropReply(intent *blackboard.Intent) {
+	for _, run := range s.Runs {
+		if run.Purpose == brain.Think && run.IntentID == intent.ID && run.ID != intent.Writer && run.Reading.Relation != brain.Noop {
+			run.IntentID, run.Reading.Relation = "", ""
+		}
+	}
+}
+
 // closeRuling finishes what a think's latest ruling began. end is nil if another ruling follows.
 func (s *step) closeRuling(run *blackboard.Run, end *blackboard.End) {
 	reading := run.Reading
