@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/hex"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -236,6 +237,24 @@ func (n *node) await(outcome chat.Outcome) {
 	defer cancel()
 	for must(n.NextChatMessage(ctx)).Payload.Outcome != outcome {
 	}
+}
+
+// stopWhenIdle waits for the runs that outlast their last message, which a stop would leave to another node.
+func (n *node) stopWhenIdle() {
+	last, running, ended := must(n.Board(n.t.Context())).JournalSeq, 0, make(chan error, 1)
+	errIdle := errors.New("idle")
+	stop := must(n.Subscribe(n.t.Context(), blackboard.Journal, session.Cursor{}, chat.AdapterFunc(func(_ context.Context, frame *chat.Frame) error {
+		running += map[string]int{blackboard.RecordCallStarted: 1, blackboard.RecordCallEnded: -1}[blackboard.RecordType(frame.Encoded)]
+		if frame.Seq >= last && running == 0 {
+			return errIdle
+		}
+		return nil
+	}), func(err error) { ended <- err }))
+	defer time.AfterFunc(patience, stop).Stop()
+	if err := <-ended; !errors.Is(err, errIdle) {
+		n.t.Fatalf("the session did not come to rest: %v", err)
+	}
+	n.stop()
 }
 
 func (n *node) work(outcome handoff.Outcome) *handoff.Claim {

@@ -62,7 +62,7 @@ func TestMetricsCountAConversation(t *testing.T) {
 	n.say("And now?", "")
 	n.await(chat.Failed)
 	check(t, n.Cancel(t.Context()))
-	n.stop()
+	n.stopWhenIdle()
 
 	scraped = scrape(metrics)
 	assertSamples(t, scraped, "windows_total 3", "first_text_seconds_count 3", `final_seconds_count{outcome="completed"} 1`,
@@ -143,7 +143,7 @@ func BenchmarkTurn(b *testing.B) {
 	n := startNode(b, scripted(b), session.Options{Tracer: turn})
 	n.say(request, "")
 	n.finish()
-	n.stop()
+	n.stopWhenIdle()
 	tracer := newTracer(b, tracing.Options{Langfuse: tracing.Langfuse{BaseURL: newSink(b).URL, PublicKey: "pk", SecretKey: "sk"}, Logger: quiet})
 	b.Cleanup(func() { _ = tracer.Close(b.Context()) }) // The context has ended by then, so nothing is sent.
 	for name, observer := range map[string]observe.Observer{"metrics": tracing.NewMetrics(memstore.New()), "tracer": tracer} {

@@ -30,7 +30,7 @@ func TestLangfuseGetsATurnAsOneTrace(t *testing.T) {
 	check(t, n.SetProfile(t.Context(), blackboard.Profile{User: "ada"}))
 	n.say(request, traceparent)
 	claim := n.finish()
-	n.stop()
+	n.stopWhenIdle()
 
 	r.assertTrees(t, 1)
 	sent := r.requests[0]
@@ -78,7 +78,7 @@ func TestEachWindowHasItsOwnTrace(t *testing.T) {
 	}
 	n.say("not sampled", "00-"+strings.Repeat("1", 32)+"-"+callerSpan+"-00")
 	n.await(chat.Answered)
-	n.stop()
+	n.stopWhenIdle()
 
 	r.assertTrees(t, 4)
 	for _, window := range r.named(root) {
@@ -100,7 +100,7 @@ func TestWorkHandedToAnotherNodeStaysInItsTrace(t *testing.T) {
 	first.stop()
 	second := startNode(t, provider, session.Options{Store: store, Tracer: newTracer(t, r.options())})
 	claim := second.finish()
-	second.stop()
+	second.stopWhenIdle()
 
 	r.assertTrees(t, 1)
 	runs := r.named(deep)
@@ -120,7 +120,7 @@ func TestASampledTraceIsWhole(t *testing.T) {
 		n.say("hello", "")
 		n.await(chat.Answered)
 	}
-	n.stop()
+	n.stopWhenIdle()
 	sampled := len(r.named(root))
 	if r.assertTrees(t, sampled); sampled == 0 || sampled == windows {
 		t.Errorf("%d of %d were sampled", sampled, windows)
@@ -139,7 +139,7 @@ func TestOmitTextSendsNone(t *testing.T) {
 	provider.On("think", testmodel.Fail(http.StatusBadRequest, "cannot read: teapot"))
 	n.say(request, "")
 	n.await(chat.Failed)
-	n.stop()
+	n.stopWhenIdle()
 
 	r.assertTrees(t, 2)
 	if bytes.Contains(r.bytes, []byte("teapot")) || bytes.Contains(r.bytes, []byte("olish")) {
@@ -161,7 +161,7 @@ func TestBrokenAndHugeTextIsStillSent(t *testing.T) {
 	n := startNode(t, nil, session.Options{Fast: sloppy, Tracer: newTracer(t, r.options())})
 	n.say("hello", "")
 	n.await(chat.Answered)
-	n.stop()
+	n.stopWhenIdle()
 	if length := len(r.one(t, "task-agent.model.think").attributes[observation+"output"]); length < 60_000 || length > 70_000 {
 		t.Errorf("the output has %d bytes", length)
 	}
@@ -183,7 +183,7 @@ func TestAHungCollectorHoldsUpNoTurnAndNoOtherDestination(t *testing.T) {
 		n.await(chat.Answered)
 		r.await(t, root, turn+1)
 	}
-	n.stop()
+	n.stopWhenIdle()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if err := tracer.Close(ctx); !errors.Is(err, context.DeadlineExceeded) {
@@ -203,7 +203,7 @@ func TestARefusalIsLoggedOnceWithoutItsText(t *testing.T) {
 	n := startNode(t, scripted(t), session.Options{Tracer: tracer})
 	n.say(request, "")
 	n.finish()
-	n.stop()
+	n.stopWhenIdle()
 	if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "401") || strings.Contains(got, "teapot") {
 		t.Errorf("got %q", got)
 	}
