@@ -237,7 +237,9 @@ func (s *step) thinkEnded(run *blackboard.Run, end *blackboard.End) {
 		s.settleReading(run)
 		s.releaseHeld()
 	}
-	s.closeRuling(run, end)
+	if whole || !s.answerAgain(run, end) {
+		s.closeRuling(run, end)
+	}
 	s.discardHeld(func(held *blackboard.Held) bool { return held.RunID == run.ID && held.IntentID == "" })
 	if reading.Settled {
 		if reading.Unreadable != "" {
@@ -264,6 +266,24 @@ func (s *step) thinkEnded(run *blackboard.Run, end *blackboard.End) {
 	default:
 		s.thinkFailed(run, fault)
 	}
+}
+
+// answerAgain starts over a think that ruled only noop and broke off before its answer, and reports whether it did.
+func (s *step) answerAgain(run *blackboard.Run, end *blackboard.End) bool {
+	reading := run.Reading
+	if !reading.Settled || reading.Relation != brain.Noop || reading.Replied || reading.Rulings > 1 || reading.Messages == 0 {
+		return false
+	}
+	if !end.HandedOver {
+		if reading.Retries++; !end.Fault.Cause.Resumable() || reading.Retries > maxContinuations {
+			return false
+		}
+	}
+	reading.Rulings, reading.Guess = 0, ""
+	s.startRun(blackboard.Run{
+		Purpose: brain.Think, IntentID: run.IntentID, Origin: run.Origin, After: run.After, Through: run.Through, Reading: reading,
+	})
+	return true
 }
 
 // thinkFailed leaves the user's messages unread and the hold in place: one of them may have been "stop".
