@@ -76,7 +76,7 @@ type Draft struct {
 	Work       int   `json:"work,omitempty"`
 	Gaps       []Gap `json:"gaps,omitempty"`
 	Summarized bool  `json:"summarized,omitempty"`
-	// Reply is the fast brain's text, kept until its stream ends or a stage shows that more will follow.
+	// Reply is the fast brain's text or a revision's summary, kept until its stream ends or a stage shows that more will follow.
 	ReplyID string `json:"reply_id,omitempty"`
 	Reply   string `json:"reply,omitempty"`
 }

@@ -143,20 +143,32 @@ func (s *step) takePlanTag(intent *blackboard.Intent, piece *blackboard.Held) {
 		}
 	case tags.FinalSummary:
 		s.record(blackboard.RecordSummary, text)
-		kind, payload := s.graph(intent).summaryVoice()
-		intent.Draft.Wrote = intent.Draft.Wrote || body != ""
-		if kind != "" && body != "" {
-			intent.Draft.Summarized = true
-			s.dropReply(intent)
-			s.sayAbout(intent, speech{id: piece.MessageID, kind: kind, text: body, payload: payload})
-		}
+		s.takeFinalSummary(intent, piece)
 	default:
 		s.takePart(intent, piece.Chunk)
 		s.dispatch(intent)
 	}
 }
 
-// flushReply speaks the fast brain's reply once it is plain that more follows.
+// takeFinalSummary keeps the summary back while the plan's end may yet withdraw a stage, so that the user is not told of
+// a new plan with the old one still standing.
+func (s *step) takeFinalSummary(intent *blackboard.Intent, piece *blackboard.Held) {
+	draft, g, body := &intent.Draft, s.graph(intent), piece.Chunk.Body
+	kind, payload := g.summaryVoice()
+	draft.Wrote = draft.Wrote || body != ""
+	switch {
+	case kind == "" || body == "":
+	case slices.ContainsFunc(g.tasks, func(task *blackboard.Task) bool { return task.Unconfirmed }):
+		s.flushReply(intent)
+		draft.ReplyID, draft.Reply = piece.MessageID, body
+	default:
+		draft.Summarized = true
+		s.dropReply(intent)
+		s.sayAbout(intent, speech{id: piece.MessageID, kind: kind, text: body, payload: payload})
+	}
+}
+
+// flushReply speaks a reply or summary that was kept back, once it is plain that more follows.
 func (s *step) flushReply(intent *blackboard.Intent) {
 	if draft := &intent.Draft; draft.Reply != "" {
 		s.sayAbout(intent, speech{id: draft.ReplyID, kind: chat.Progress, text: draft.Reply})
@@ -201,6 +213,11 @@ func (s *step) writerEnded(intent *blackboard.Intent, piece *blackboard.Held) {
 func (s *step) closePlan(intent *blackboard.Intent) {
 	draft := &intent.Draft
 	abandoned := s.graph(intent).abandoned()
+	summary := speech{id: draft.ReplyID, text: draft.Reply}
+	if summary.text != "" {
+		summary.kind, summary.payload = s.graph(intent).summaryVoice()
+		draft.ReplyID, draft.Reply = "", ""
+	}
 	if draft.Revising {
 		draft.Revising = false
 		s.dropUnconfirmed(intent)
@@ -218,6 +235,10 @@ func (s *step) closePlan(intent *blackboard.Intent) {
 	}
 	summarized := draft.Summarized
 	s.dropReply(intent)
+	if summary.kind != "" {
+		summarized = true
+		s.sayAbout(intent, summary)
+	}
 	intent.Open, intent.Draft = false, blackboard.Draft{}
 	switch {
 	case abandoned:
