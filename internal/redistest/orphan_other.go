@@ -4,4 +4,5 @@ package redistest
 
 import "syscall"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+// DieWithParent asks for nothing, since only Linux can end a process with its parent.
+func DieWithParent() *syscall.SysProcAttr { return nil }

@@ -120,7 +120,7 @@ func (s *Server) Restart() error {
 	s.Stop()
 	output := &startupLog{ready: make(chan struct{})}
 	command := exec.CommandContext(context.Background(), program, s.args...) //nolint:gosec // The caller's own arguments.
-	command.Stdout, command.Stderr, command.SysProcAttr = output, output, dieWithParent()
+	command.Stdout, command.Stderr, command.SysProcAttr = output, output, DieWithParent()
 	if err := command.Start(); err != nil {
 		return err
 	}

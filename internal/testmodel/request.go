@@ -100,3 +100,10 @@ func (r *Request) WrittenAt(text string) (at time.Time, ok bool) {
 	}
 	return time.Time{}, false
 }
+
+// Written counts the tokens of text that the server has written.
+func (r *Request) Written() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.written)
+}
