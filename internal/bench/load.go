@@ -25,34 +25,53 @@ type load struct {
 	toTheEnd bool
 }
 
+// usage is CPU time in milliseconds.
+type usage struct{ all, redis float64 }
+
+func (t *target) usage() usage { return usage{t.cpu(), t.redisCPU()} }
+
+func (u usage) since(earlier usage, turns int) usage {
+	return usage{(u.all - earlier.all) / float64(turns), (u.redis - earlier.redis) / float64(turns)}
+}
+
 func (r *rig) runLoad(ctx context.Context, on *target, l load) error {
 	script, atOnce := r.paced(plan(1)), r.count(l.atOnce)
 	running, stop := context.WithCancel(ctx)
+	defer stop()
 	turns, failures := make([]*turn, 2*atOnce), make([]error, 2*atOnce)
 	var halves [2]sync.WaitGroup
+	began, atStart := time.Now(), on.usage()
+	waitFor := func(i int) {
+		if ctx.Err() == nil {
+			time.Sleep(time.Until(began.Add(script.length() * time.Duration(i) / time.Duration(atOnce))))
+		}
+	}
 	var from time.Time
-	var cpu, redisCPU float64
-	began := time.Now()
-	waitFor := func(i int) { pause(ctx, time.Until(began.Add(script.length()*time.Duration(i)/time.Duration(atOnce)))) }
+	var atFull usage
 	for i := range turns {
 		if waitFor(i); i == atOnce {
-			from, cpu, redisCPU = time.Now(), on.cpu(), on.redisCPU()
+			from, atFull = time.Now(), on.usage()
 		}
 		turns[i] = r.model.begin(script)
 		turns[i].typing = typing
 		halves[i/atOnce].Go(func() { failures[i] = turns[i].play(running, on, l.through) })
 	}
 	waitFor(len(turns))
-	until := time.Now()
-	r.table.add(on.name, cpuPerTurn, (on.cpu()-cpu)/float64(atOnce))
+	until, perTurn := time.Now(), on.usage().since(atFull, atOnce)
+	halves[0].Wait()
+	// A target that falls behind has put off work that the measured time should have held.
+	behind := time.Since(until) > typing+script.length()/20
+	if !behind && !l.toTheEnd {
+		stop()
+	}
+	if halves[1].Wait(); behind {
+		fmt.Fprintf(r.Progress, "%s fell behind, so its CPU time is that of the whole run\n", on.name)
+		perTurn = on.usage().since(atStart, len(turns))
+	}
+	r.table.add(on.name, cpuPerTurn, perTurn.all)
 	if on.redis != nil {
-		r.table.add(on.name, "  of which Redis", (on.redisCPU()-redisCPU)/float64(atOnce))
+		r.table.add(on.name, "  of which Redis", perTurn.redis)
 	}
-	if halves[0].Wait(); l.toTheEnd {
-		halves[1].Wait()
-	}
-	stop()
-	halves[1].Wait()
 
 	// Each mark counts if it was due while the load was full, however late it came.
 	r.addDelays(on, turns, func(t *turn, m mark) bool {
@@ -118,7 +137,7 @@ func (r *rig) delay(ctx context.Context) error {
 func (r *rig) alone(ctx context.Context) error {
 	script := r.paced(plan(1))
 	return repeat(ctx, len(r.Stores), len(r.Stores), func(i int) error {
-		pause(ctx, time.Duration(i)*script.pace.FirstToken*3/2)
+		time.Sleep(time.Duration(i) * script.pace.FirstToken * 3 / 2)
 		return r.each(ctx, r.Stores[i:i+1], func(on *target) error {
 			defer r.waitingClaims(ctx, on)()
 			// This turn opens the connections to the model and the store.

@@ -27,8 +27,8 @@ type process struct {
 }
 
 // startProcess returns once the command logs its address. It runs in dir and sees only env, so it reads none of the
-// user's settings.
-func startProcess(ctx context.Context, dir string, env []string, name string, args ...string) (*process, error) {
+// user's settings. What it logs later, beyond information, goes to complaints.
+func startProcess(ctx context.Context, complaints io.Writer, dir string, env []string, name string, args ...string) (*process, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	command := exec.CommandContext(ctx, name, args...)
 	command.Dir, command.Env, command.SysProcAttr = dir, env, redistest.DieWithParent()
@@ -49,7 +49,13 @@ func startProcess(ctx context.Context, dir string, env []string, name string, ar
 	var said strings.Builder
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		if match := loopbackURL.FindStringSubmatch(lines.Text()); match != nil {
-			go func() { _, _ = io.Copy(io.Discard, log) }()
+			go func() {
+				for lines.Scan() {
+					if !strings.Contains(lines.Text(), "level=INFO") && !strings.Contains(lines.Text(), " risk=") {
+						fmt.Fprintln(complaints, lines.Text())
+					}
+				}
+			}()
 			return &process{url: match[1], pid: command.Process.Pid, stop: stop}, nil
 		}
 		fmt.Fprintln(&said, lines.Text())

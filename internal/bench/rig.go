@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -90,7 +89,7 @@ func (r *rig) with(ctx context.Context, subject string, work func(*target) error
 	} else if r.Profiles != "" {
 		args = []string{"bench", "serve", filepath.Join(r.Profiles, filepath.Base(dir)+".prof")}
 	}
-	t.start = func() (*process, error) { return startProcess(ctx, dir, env, name, args...) }
+	t.start = func() (*process, error) { return startProcess(ctx, r.Progress, dir, env, name, args...) }
 	if t.process, err = t.start(); err != nil {
 		return err
 	}
@@ -145,14 +144,4 @@ func repeat(ctx context.Context, n, width int, work func(i int) error) error {
 		return err
 	}
 	return ctx.Err()
-}
-
-// pause reports whether the time came before ctx ended.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

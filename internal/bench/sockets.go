@@ -28,7 +28,7 @@ func withSockets(ctx context.Context, on *target, n int, session func(int) strin
 		return err
 	}
 	// The service subscribes a socket just after it accepts it.
-	pause(ctx, typing)
+	time.Sleep(typing)
 	return work(sockets)
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -136,7 +137,7 @@ func overWebSocket(ctx context.Context, on *target, t *turn) error {
 		return err
 	}
 	defer s.CloseNow()
-	pause(ctx, t.typing)
+	time.Sleep(t.typing)
 	return s.take(ctx, t)
 }
 

@@ -43,7 +43,7 @@ func centrifugeOnRedis(redisURL string, stream streamer) (http.Handler, error) {
 		})
 	})
 	sockets := centrifuge.NewWebsocketHandler(node, centrifuge.WebsocketConfig{
-		ReadBufferSize: 512, UseWriteBufferPool: true, ProcessCommandsOffReadLoop: true,
+		WriteTimeout: 15 * time.Second, ReadBufferSize: 512, UseWriteBufferPool: true, ProcessCommandsOffReadLoop: true,
 		// The benchmark's clients answer no pings.
 		PingPongConfig: centrifuge.PingPongConfig{PongTimeout: -1},
 	})
