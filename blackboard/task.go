@@ -113,8 +113,10 @@ type Grant struct {
 
 // Ask is a question for the user, or a request for approval.
 type Ask struct {
-	Text     string `json:"text"`
-	Approval bool   `json:"approval,omitempty"`
+	// MessageID is that of the blocker that asked.
+	MessageID string `json:"message_id,omitempty"`
+	Text      string `json:"text"`
+	Approval  bool   `json:"approval,omitempty"`
 	// Call is set when an agent asks to make this call, rather than code asking about the whole stage.
 	Call *handoff.Call `json:"call,omitempty"`
 }

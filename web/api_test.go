@@ -53,8 +53,14 @@ func TestARequestGoesFromWindowToFinalAsDescribed(t *testing.T) {
 		t.Errorf("after the answer the claim has %s", got)
 	}
 	agent.call("report", claim.Get("lease_id").Str, `{"outcome":"blocked","feedback_text":"May I?","approval":{"action":"sweep","args":{}}}`)
-	frames.until("message.payload.reason", "approval")
-	api.call("approve", "", fmt.Sprintf(`{"task_id":%q,"approved":true}`, task))
+	asked := frames.until("message.payload.reason", "approval").Get("message.message_id").Str
+	for route, reply := range map[string]string{"/approve": `"approved":true`, "/answer": `"text":"Yes"`} {
+		refusal := n.want(409, "POST", demo+route, fmt.Sprintf(`{"task_id":%q,"message_id":"chat-earlier",%s}`, task, reply))
+		if got := refusal.Get("error.message").Str; !strings.HasPrefix(got, "message_id:") {
+			t.Errorf("a stale %s got %q", route, got)
+		}
+	}
+	api.call("approve", "", fmt.Sprintf(`{"task_id":%q,"message_id":%q,"approved":true}`, task, asked))
 
 	claim = agent.call("claim", "", claimBody)
 	agent.call("report", claim.Get("lease_id").Str, `{"outcome":"success","feedback_text":"Clear","output":[1]}`)

@@ -20,12 +20,13 @@ const (
 
 // clientFrame is what a WebSocket client sends. Its type says which fields count.
 type clientFrame struct {
-	Type     clientFrameType    `json:"type"`
-	Text     string             `json:"text,omitempty"`
-	WindowID string             `json:"window_id,omitempty"`
-	Events   []blackboard.Event `json:"events,omitempty"`
-	TaskID   string             `json:"task_id,omitempty"`
-	Approved *bool              `json:"approved,omitempty"`
+	Type      clientFrameType    `json:"type"`
+	Text      string             `json:"text,omitempty"`
+	WindowID  string             `json:"window_id,omitempty"`
+	Events    []blackboard.Event `json:"events,omitempty"`
+	TaskID    string             `json:"task_id,omitempty"`
+	MessageID string             `json:"message_id,omitempty"`
+	Approved  *bool              `json:"approved,omitempty"`
 }
 
 // reply carries out a client's frame. Every frame gets one reply, accepted or error, in the order of sending.
@@ -66,9 +67,9 @@ func (k *socket) apply(frame clientFrame) (receipt blackboard.Receipt, err error
 	case frameCancel:
 		return receipt, k.session.Cancel(ctx)
 	case frameAnswer:
-		return receipt, k.session.Answer(ctx, frame.TaskID, frame.Text)
+		return receipt, k.session.Answer(ctx, frame.TaskID, frame.MessageID, frame.Text)
 	case frameApprove:
-		return receipt, approveRequest{TaskID: frame.TaskID, Approved: frame.Approved}.apply(ctx, k.session)
+		return receipt, approveRequest{TaskID: frame.TaskID, MessageID: frame.MessageID, Approved: frame.Approved}.apply(ctx, k.session)
 	default:
 		return receipt, blackboard.Refuse(blackboard.CodeInvalid, "type: must be say, window, cancel, answer or approve")
 	}

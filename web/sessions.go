@@ -17,13 +17,15 @@ type eventReceipt struct {
 }
 
 type answerRequest struct {
-	TaskID string `json:"task_id"`
-	Text   string `json:"text"`
+	TaskID    string `json:"task_id"`
+	MessageID string `json:"message_id,omitempty"`
+	Text      string `json:"text"`
 }
 
 type approveRequest struct {
-	TaskID   string `json:"task_id"`
-	Approved *bool  `json:"approved"`
+	TaskID    string `json:"task_id"`
+	MessageID string `json:"message_id,omitempty"`
+	Approved  *bool  `json:"approved"`
 }
 
 type takeOverRequest struct {
@@ -52,7 +54,7 @@ func addEvents(c *call, events eventBatch) (eventReceipt, error) {
 func cancel(c *call) (done, error) { return finish(c.session.Cancel(c.ctx())) }
 
 func answer(c *call, request answerRequest) (done, error) {
-	return finish(c.session.Answer(c.ctx(), request.TaskID, request.Text))
+	return finish(c.session.Answer(c.ctx(), request.TaskID, request.MessageID, request.Text))
 }
 
 func approve(c *call, request approveRequest) (done, error) {
@@ -63,7 +65,7 @@ func (r approveRequest) apply(ctx context.Context, to *session.Session) error {
 	if r.Approved == nil {
 		return blackboard.Refuse(blackboard.CodeInvalid, "approved: must be true or false")
 	}
-	return to.Approve(ctx, r.TaskID, *r.Approved)
+	return to.Approve(ctx, r.TaskID, r.MessageID, *r.Approved)
 }
 
 func getBoard(c *call) (blackboard.Board, error) { return c.session.Board(c.ctx()) }

@@ -138,7 +138,7 @@ func TestARealSessionReplaysToTheSameBytes(t *testing.T) {
 				if claim, _ := service.Claim(ctx, handoff.ClaimRequest{Worker: "w", WaitMS: 5}); claim != nil {
 					_, _ = service.Heartbeat(ctx, claim.LeaseID, handoff.Heartbeat{Progress: []byte(`{"n": 1}`)})
 					_ = service.Report(ctx, claim.LeaseID, handoff.Report{Outcome: outcomes[random.IntN(len(outcomes))], FeedbackText: text})
-					_ = s.Answer(ctx, claim.Handoff.Task.TaskID, "yes")
+					_ = s.Answer(ctx, claim.Handoff.Task.TaskID, "", "yes")
 				}
 			}
 		}

@@ -83,14 +83,16 @@ func (s *Session) do(ctx context.Context, in rules.Input) error {
 // Cancel stops all the session's work and settles its unread messages, with no model call.
 func (s *Session) Cancel(ctx context.Context) error { return s.do(ctx, rules.Input{Cancel: true}) }
 
-// Answer replies to a task's question, and offers the task again.
-func (s *Session) Answer(ctx context.Context, taskID, text string) error {
-	return s.do(ctx, rules.Input{Answer: &rules.Answer{TaskID: taskID, Text: text}})
+// Answer replies to a task's question, and offers the task again. messageID is that of the blocker that asked, and
+// keeps a late reply from landing on a later question. If it is empty, the reply goes to whichever is open.
+func (s *Session) Answer(ctx context.Context, taskID, messageID, text string) error {
+	return s.do(ctx, rules.Input{Answer: &rules.Answer{TaskID: taskID, MessageID: messageID, Text: text}})
 }
 
-// Approve decides a task's request for approval. Declining cancels the task and all that follow it.
-func (s *Session) Approve(ctx context.Context, taskID string, approved bool) error {
-	return s.do(ctx, rules.Input{Approve: &rules.Approve{TaskID: taskID, Approved: approved}})
+// Approve decides a task's request for approval, with messageID as for Answer. Declining cancels the task and all that
+// follow it.
+func (s *Session) Approve(ctx context.Context, taskID, messageID string, approved bool) error {
+	return s.do(ctx, rules.Input{Approve: &rules.Approve{TaskID: taskID, MessageID: messageID, Approved: approved}})
 }
 
 // TakeOver ends a task's lease and takes it off offer. The operator then reports on it with a task_feedback event.

@@ -153,12 +153,12 @@ func (w *runWatch) attend(ctx context.Context, board blackboard.Board) error {
 		case approval && w.approve:
 			w.showAsk(ask)
 			working = true
-			if err := w.session.Approve(ctx, task.TaskID, true); err != nil {
+			if err := w.session.Approve(ctx, task.TaskID, ask.MessageID, true); err != nil {
 				return err
 			}
 		case !approval && w.answer != "":
 			w.showAsk(ask)
-			if err := w.session.Answer(ctx, task.TaskID, w.answer); err != nil {
+			if err := w.session.Answer(ctx, task.TaskID, ask.MessageID, w.answer); err != nil {
 				return err
 			}
 			working, w.answer = true, ""
@@ -231,9 +231,9 @@ func (w *runWatch) prompt(ctx context.Context, ask *chat.Message) (err error) {
 			w.terminal = nil
 			return reply.err
 		case !approval:
-			err = w.session.Answer(ctx, *ask.TaskID, reply.value)
+			err = w.session.Answer(ctx, *ask.TaskID, ask.MessageID, reply.value)
 		case yes || slices.Contains([]string{"n", "no", "否"}, strings.ToLower(reply.value)):
-			err = w.session.Approve(ctx, *ask.TaskID, yes)
+			err = w.session.Approve(ctx, *ask.TaskID, ask.MessageID, yes)
 		default:
 			continue
 		}

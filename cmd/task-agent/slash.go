@@ -36,20 +36,20 @@ func (c *conversation) obey(ctx context.Context, line string) error {
 	case "plan":
 		return c.showPlan(ctx)
 	case "answer":
-		taskID, err := c.pick(ctx, chat.ReasonQuestion, number)
+		ask, err := c.pick(ctx, chat.ReasonQuestion, number)
 		if err != nil {
 			return err
 		}
-		return c.session.Answer(ctx, taskID, text)
+		return c.session.Answer(ctx, *ask.TaskID, ask.MessageID, text)
 	case "approve", "deny":
 		if text != "" {
 			return fmt.Errorf("/%s takes only a number, as in /%[1]s #1", name)
 		}
-		taskID, err := c.pick(ctx, chat.ReasonApproval, number)
+		ask, err := c.pick(ctx, chat.ReasonApproval, number)
 		if err != nil {
 			return err
 		}
-		return c.session.Approve(ctx, taskID, name == "approve")
+		return c.session.Approve(ctx, *ask.TaskID, ask.MessageID, name == "approve")
 	case "help":
 		c.screen.line(chatHelp)
 		return nil
@@ -60,27 +60,27 @@ func (c *conversation) obey(ctx context.Context, line string) error {
 	}
 }
 
-// pick returns the task that a reply is for. Only an ask that was shown, and is its task's latest, can be picked.
-func (c *conversation) pick(ctx context.Context, reason chat.Reason, number string) (string, error) {
+// pick returns the ask that a reply is for. Only one that was shown, and is its task's latest, can be picked.
+func (c *conversation) pick(ctx context.Context, reason chat.Reason, number string) (*chat.Message, error) {
 	board, err := c.session.Board(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	var open []string
+	var open []*chat.Message
 	for i, ask := range c.asks {
 		waits := slices.ContainsFunc(board.Tasks, func(task blackboard.TaskView) bool { return task.TaskID == *ask.TaskID && task.Waiting != "" })
 		askedAgain := slices.ContainsFunc(c.asks[i+1:], func(later *chat.Message) bool { return *later.TaskID == *ask.TaskID })
 		if waits && !askedAgain && ask.Payload.Reason == reason && (number == "" || number == strconv.Itoa(i+1)) {
-			open = append(open, *ask.TaskID)
+			open = append(open, ask)
 		}
 	}
 	switch len(open) {
 	case 0:
-		return "", fmt.Errorf("no such %s is waiting", reason)
+		return nil, fmt.Errorf("no such %s is waiting", reason)
 	case 1:
 		return open[0], nil
 	}
-	return "", errors.New("several are waiting: say which, as in #1")
+	return nil, errors.New("several are waiting: say which, as in #1")
 }
 
 func (c *conversation) showPlan(ctx context.Context) error {

@@ -69,7 +69,7 @@ func TestWhatMustNotBeRetried(t *testing.T) {
 			calls.Add(1)
 			respond(w)
 		})
-		if err := service.Session("s").Approve(t.Context(), "task-1", true); err == nil || calls.Load() != 1 {
+		if err := service.Session("s").Approve(t.Context(), "task-1", "", true); err == nil || calls.Load() != 1 {
 			t.Errorf("%s: %d calls, %v", name, calls.Load(), err)
 		}
 	}

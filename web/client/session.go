@@ -58,14 +58,22 @@ func (s *Session) Cancel(ctx context.Context) error {
 	return s.client.call(ctx, request{method: http.MethodPost, path: s.path + "/cancel"}, nil)
 }
 
-// Answer replies to a task's question. It is not repeated after a cut connection: it could land on the next question.
-func (s *Session) Answer(ctx context.Context, taskID, text string) error {
-	return s.client.Do(ctx, http.MethodPost, s.path+"/answer", map[string]any{"task_id": taskID, "text": text}, nil)
+// Answer replies to a task's question. messageID is that of the blocker that asked, and keeps a late reply from landing
+// on a later question. It may be empty, so the call is not repeated after a cut connection.
+func (s *Session) Answer(ctx context.Context, taskID, messageID, text string) error {
+	return s.reply(ctx, "/answer", messageID, map[string]any{"task_id": taskID, "text": text})
 }
 
-// Approve allows or refuses the call that a task waits on. Like Answer, it is not repeated after a cut connection.
-func (s *Session) Approve(ctx context.Context, taskID string, approved bool) error {
-	return s.client.Do(ctx, http.MethodPost, s.path+"/approve", map[string]any{"task_id": taskID, "approved": approved}, nil)
+// Approve allows or refuses the call that a task waits on. messageID is as for Answer.
+func (s *Session) Approve(ctx context.Context, taskID, messageID string, approved bool) error {
+	return s.reply(ctx, "/approve", messageID, map[string]any{"task_id": taskID, "approved": approved})
+}
+
+func (s *Session) reply(ctx context.Context, route, messageID string, body map[string]any) error {
+	if messageID != "" {
+		body["message_id"] = messageID
+	}
+	return s.client.Do(ctx, http.MethodPost, s.path+route, body, nil)
 }
 
 // SetProfile says whom the session serves.

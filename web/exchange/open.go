@@ -172,9 +172,9 @@ func (s stored) match(ctx context.Context, replies []Reply) (list []matched, err
 // apply reports whether the reply came in time.
 func (m matched) apply(ctx context.Context, to *session.Session) (taken bool, err error) {
 	if m.ask.Approval {
-		err = to.Approve(ctx, m.ask.TaskID, *m.Approved)
+		err = to.Approve(ctx, m.ask.TaskID, m.ask.ID, *m.Approved)
 	} else {
-		err = to.Answer(ctx, m.ask.TaskID, m.Text)
+		err = to.Answer(ctx, m.ask.TaskID, m.ask.ID, m.Text)
 	}
 	if refusal, ok := errors.AsType[*blackboard.Error](err); ok && refusal.Code == blackboard.CodeConflict {
 		return false, nil

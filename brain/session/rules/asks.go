@@ -25,7 +25,7 @@ func (s *step) ask(task *blackboard.Task, ask *blackboard.Ask) {
 		call := cmp.Or(ask.Call, &handoff.Call{Action: task.Spec.Action, Args: task.Spec.Args})
 		payload = chat.Payload{Reason: chat.ReasonApproval, Action: call.Action, Args: call.Args}
 	}
-	s.sayOfTask(task, chat.Blocker, payload, ask.Text)
+	ask.MessageID = s.sayOfTask(task, chat.Blocker, payload, ask.Text)
 }
 
 // cleared reports whether a draft needs nothing more from the user, and asks if it does.
@@ -49,8 +49,20 @@ func (s *step) calledTask(id string) (*blackboard.Task, error) {
 	return task, nil
 }
 
+// askingTask returns the task that a reply is for, unless it has asked something else since that message.
+func (s *step) askingTask(id, messageID string) (*blackboard.Task, error) {
+	task, err := s.calledTask(id)
+	if err = cmp.Or(blackboard.CheckName("message_id", messageID, false), err); err != nil {
+		return nil, err
+	}
+	if messageID != "" && task.Ask != nil && task.Ask.MessageID != messageID {
+		return nil, blackboard.Refuse(blackboard.CodeConflict, "message_id: the task waits for a reply to another message")
+	}
+	return task, nil
+}
+
 func (s *step) takeAnswer(answer *Answer) error {
-	task, err := s.calledTask(answer.TaskID)
+	task, err := s.askingTask(answer.TaskID, answer.MessageID)
 	switch err = cmp.Or(blackboard.CheckText("text", answer.Text, true), err); {
 	case err != nil:
 		return err
@@ -93,7 +105,7 @@ func (s *step) answerFromChat(run *blackboard.Run, ruling brain.Ruling, target *
 }
 
 func (s *step) takeApproval(decision *Approve) error {
-	task, err := s.calledTask(decision.TaskID)
+	task, err := s.askingTask(decision.TaskID, decision.MessageID)
 	switch {
 	case err != nil:
 		return err

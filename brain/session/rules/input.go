@@ -50,12 +50,16 @@ type Output struct {
 type Answer struct {
 	TaskID string `json:"task_id"`
 	Text   string `json:"text"`
+	// MessageID, if set, names the blocker that this replies to.
+	MessageID string `json:"message_id,omitempty"`
 }
 
 // Approve is the user's decision on a task's request for approval.
 type Approve struct {
 	TaskID   string `json:"task_id"`
 	Approved bool   `json:"approved"`
+	// MessageID, if set, names the blocker that this replies to.
+	MessageID string `json:"message_id,omitempty"`
 }
 
 // Claim asks for a lease on a task that is on offer. Its step replies with a *handoff.Claim.

@@ -22,8 +22,8 @@ type speech struct {
 	payload          chat.Payload
 }
 
-// say is the one way that words reach the user.
-func (s *step) say(what speech) {
+// say is the one way that words reach the user. It returns the message's id.
+func (s *step) say(what speech) string {
 	if what.id == "" {
 		what.id = s.newID("chat", s.Counters.Frames+1)
 	}
@@ -47,6 +47,7 @@ func (s *step) say(what speech) {
 	if what.kind != chat.Acknowledgement && what.kind != chat.StageResult {
 		s.remember(brain.Line{Role: brain.RoleAssistant, Text: what.text})
 	}
+	return what.id
 }
 
 // childKind keeps a child intent from seeming to end the user's request.
@@ -68,11 +69,11 @@ func (s *step) sayAbout(intent *blackboard.Intent, what speech) {
 	s.say(what)
 }
 
-func (s *step) sayOfTask(task *blackboard.Task, kind chat.Kind, payload chat.Payload, text string) {
+func (s *step) sayOfTask(task *blackboard.Task, kind chat.Kind, payload chat.Payload, text string) string {
 	spec := task.Spec
 	payload.Status = task.Status
 	payload.Stage = &chat.StageCard{Key: spec.Key, Goal: spec.Goal, StageIndex: spec.Index, After: task.Stage().After}
-	s.say(speech{kind: kind, text: text, origin: spec.Origin, intentID: spec.IntentID, taskID: task.ID, payload: payload})
+	return s.say(speech{kind: kind, text: text, origin: spec.Origin, intentID: spec.IntentID, taskID: task.ID, payload: payload})
 }
 
 // conclude says a final in code's own words.
