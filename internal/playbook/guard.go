@@ -26,7 +26,9 @@ type wording struct {
 	// values holds the words known to be values, of enums and cases. names are the capitals of examples.
 	values, names wordSet
 	// fixed are the names that are written into the playbook, rather than being parameters.
-	fixed    []word
+	fixed []word
+	// leads are the first words of its description and requests, which mostly name the deed.
+	leads    wordSet
 	examples []example
 }
 
@@ -36,7 +38,7 @@ type example struct {
 }
 
 func wordingOf(p *blackboard.Playbook) *wording {
-	w := &wording{asked: wordSet{}.add(spaced(p.Name)).add(p.Description), own: wordSet{}, values: wordSet{}, names: wordSet{}}
+	w := &wording{asked: wordSet{}.add(spaced(p.Name)).add(p.Description), own: wordSet{}, values: wordSet{}, names: wordSet{}, leads: wordSet{}}
 	written := p.Description
 	for _, stage := range p.Stages {
 		written += "\n" + binding.ReplaceAllString(stage.Goal, valueMark)
@@ -56,11 +58,19 @@ func wordingOf(p *blackboard.Playbook) *wording {
 		for _, word := range slices.Concat(parts...) {
 			w.names[word.stem] = w.names[word.stem] || word.name
 		}
-		if w.asked.add(text); len(p.Params) == 0 {
+		if w.asked.add(text); len(p.Params) == 0 || strings.Contains(text, valueMark) {
 			w.own.add(text)
 		}
 	}
+	for _, text := range append(requestsOf(p), p.Description) {
+		if words := slices.Concat(clauses(binding.ReplaceAllString(text, ""))...); len(words) > 0 {
+			w.leads[words[0].stem] = true
+		}
+	}
 	for _, c := range p.Cases {
+		if runs(c) {
+			w.own.add(binding.ReplaceAllString(string(phrasingOf(p, c)), valueMark))
+		}
 		for _, value := range fieldsOf(c.Args) {
 			if text, ok := validate.Decode(value).(string); ok && runs(c) && len(strings.Fields(text)) <= 2 {
 				w.values.add(text)
@@ -130,7 +140,7 @@ func (w *wording) account(u *utterance, unfilled bool) (objection string, extras
 		case w.names[word.stem] || unicode.IsDigit(rune(word.stem[0])):
 			return false
 		case unfilled:
-			return seen > 1
+			return seen > 1 || seen > 0 && word.stem == "$"
 		default:
 			return seen > 0 && main || nearest.words[word.stem] && len(parts) <= nearest.clauses || seen > 1 && 2*seen > len(w.examples)
 		}
@@ -150,10 +160,11 @@ func (w *wording) account(u *utterance, unfilled bool) (objection string, extras
 			main, best = at, score
 		}
 	}
-	// Rewording puts one word in the place of another. A word that takes the place of none adds something.
+	// Rewording puts one word in the place of another. A word that takes the place of none adds something, and one
+	// that takes the place of the deed may be another deed.
 	rest := wordSet{}.add(u.rest())
 	spare := len(nearest.words) - rest.shared(nearest.words) - max(len(said)-len(rest), strings.Count(u.rest(), valueMark))
-	if spare = min(spare, maxReworded); unfilled {
+	if spare = min(spare, maxReworded); unfilled || rest.shared(w.leads) == 0 {
 		spare = 0
 	}
 	for at, clause := range parts {

@@ -23,15 +23,8 @@ func Header(p *blackboard.Playbook) brain.Playbook {
 // phrasings finds where the values stand in the playbook's requests: by its cases, or by a goal that reads like one.
 func phrasings(p *blackboard.Playbook) (all []brain.Phrasing) {
 	for _, c := range p.Cases {
-		text := c.Request
-		for _, name := range textsFirst(p) {
-			u := newUtterance(text, time.Time{})
-			if value := validate.Decode(fieldsOf(c.Args)[name]); value != nil && u.claim(name, paramOf(p, name), value) {
-				text = strings.Replace(u.rest(), valueMark, fmt.Sprintf("${%s}", name), 1)
-			}
-		}
 		if runs(c) || c.Route == blackboard.RouteClarify {
-			all = append(all, brain.Phrasing(text))
+			all = append(all, phrasingOf(p, c))
 		}
 	}
 	for _, stage := range p.Stages {
@@ -44,4 +37,15 @@ func phrasings(p *blackboard.Playbook) (all []brain.Phrasing) {
 		all = append(all, brain.Phrasing(text))
 	}
 	return all
+}
+
+func phrasingOf(p *blackboard.Playbook, c blackboard.PlaybookCase) brain.Phrasing {
+	text, args := c.Request, fieldsOf(c.Args)
+	for _, name := range textsFirst(p) {
+		u := newUtterance(text, time.Time{})
+		if value := validate.Decode(args[name]); value != nil && u.claim(name, paramOf(p, name), value) {
+			text = strings.Replace(u.rest(), valueMark, fmt.Sprintf("${%s}", name), 1)
+		}
+	}
+	return brain.Phrasing(text)
 }

@@ -84,6 +84,8 @@ func Route(p *blackboard.Playbook, proposal Proposal) Verdict {
 			missing, unfilled = append(missing, name), unfilled || param.open()
 		case value != nil && string(encode(value)) != string(encode(preset)):
 			return decline("the user did not say the value given for %s", name)
+		case param.Type == "boolean" && preset == false && u.find(spaced(name)) != nil:
+			return decline("the user spoke of %s, and no value was given", name)
 		default:
 			params[name], unfilled = param.Default, !u.claim(name, param, preset) && param.open() || unfilled
 		}

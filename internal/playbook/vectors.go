@@ -68,7 +68,9 @@ func (r *Registry) Embed(ctx context.Context) error {
 }
 
 func (r *Registry) vectorsOf(ctx context.Context, versions []*version) ([][]float32, error) {
-	keys := mapped(versions, func(v *version) string { return fmt.Sprintf("%.8x/%s", sha256.Sum256([]byte(r.embedder.Model())), v.Digest) })
+	keys := mapped(versions, func(v *version) string {
+		return fmt.Sprintf("%.8x/%s", sha256.Sum256([]byte(r.embedder.Model())), v.Digest)
+	})
 	vectors, err := lookup[[]float32](ctx, r.store, vectorsRecord, keys)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ type role uint8
 const (
 	plainWord role = iota
 	valueWord
-	// A negation or a condition can turn the sense of the whole request.
+	// A negation can turn the sense of the whole request. So can a condition, or a word that makes it a question.
 	negation
 	condition
 	// A particular is a number, a time or a unit: no other word means the same.
@@ -31,14 +31,15 @@ const (
 var roles = func() map[string]role {
 	byWord := map[string]role{}
 	for kind, words := range map[role]string{
-		filler: `a an the i me my we us our you your it its this that these those is are am was were be been do does did has have had
+		filler: `a an the i me my we us our you your it its this that these those is are am be been do does have
 			can could would will shall should may to of in on at for from with by about as into up out there here s i'd i'm i've i'll it's
 			let let's please pls kindly just now quickly thanks thank hi hello hey ok okay help want need needs like get give go some so
-			what what's how 请 帮 我 你 您 的 了 吧 吗 呢 啊 把 给 一下 一个 是 在 要 想 麻烦 谢谢 你好`,
+			what what's 请 帮 我 你 您 的 了 吧 吗 呢 啊 把 给 一下 一个 是 在 要 想 麻烦 谢谢 你好`,
 		joint: `, . ; : ! ? 。 、 & + — and also then plus afterwards 并且 并 然后 还有 另外 顺便 以及 和 再`,
 		negation: `no not never none nothing neither nor without except excluding avoid skip omit stop cancel undo cannot dont
 			不 别 勿 没 无 未 除了 禁止 取消 nicht kein keine pas sin nunca не`,
 		condition: `but only if unless until when once before after first instead or rather than either whether
+			did was were has had already why how
 			但 只 仅 如果 除非 之前 之后 先 或`,
 		particular: `today tonight tomorrow yesterday later next last every each all half twice double again daily weekly monthly
 			morning afternoon evening noon night monday tuesday wednesday thursday friday saturday sunday two three four five six seven eight
