@@ -218,10 +218,8 @@ func (s *step) closePlan(intent *blackboard.Intent) {
 		summary.kind, summary.payload = s.graph(intent).summaryVoice()
 		draft.ReplyID, draft.Reply = "", ""
 	}
-	if draft.Revising {
-		draft.Revising = false
-		s.dropUnconfirmed(intent)
-	}
+	draft.Revising = false
+	s.dropUnconfirmed(intent) // Also after a repair, which may fill a frozen stage's gap with another stage.
 	g := s.graph(intent)
 	if problems := g.problems(); len(problems) > 0 {
 		if draft.Repairs >= maxRepairs {

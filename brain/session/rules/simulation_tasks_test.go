@@ -149,8 +149,8 @@ func (o *oracle) checkDrafts(before, after *blackboard.State) {
 			if done.Status != handoff.Completed || done.Spec.IntentID != spec.IntentID || done.Retired {
 				continue
 			}
-			// One plan may well ask for the same call twice.
-			sameCall := spec.Action != "" && done.Spec.Action == spec.Action && bytes.Equal(done.Spec.Args, spec.Args) &&
+			// One plan may well ask for the same call twice, and bindings are compared as they were written.
+			sameCall := spec.Action != "" && spec.Template == nil && done.Spec.Action == spec.Action && bytes.Equal(done.Spec.Args, spec.Args) &&
 				done.Spec.Version < spec.Version && done.Spec.Confirm == nil && !o.task(done.ID).outdated && !repeatsKey(before, spec)
 			if done.Spec.Key == spec.Key || sameCall {
 				violated("%s repeats the completed %s with no redo", task.ID, done.ID)
