@@ -18,19 +18,27 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 )
 
-// maxBodyBytes bounds a request's body and a WebSocket frame.
-const maxBodyBytes = 1 << 20
+const (
+	// maxBodyBytes bounds a request's body and a WebSocket frame.
+	maxBodyBytes = 1 << 20
+	// maxHistoryBytes bounds a body that repeats a whole conversation. What is new in it must still fit a window.
+	maxHistoryBytes = 16 << 20
+	// maxTokens keeps a long body from decoding into more values than a short one can.
+	maxTokens = maxBodyBytes
+)
 
-var errBodyTooLarge = blackboard.Refuse(blackboard.CodeTooLarge, "body: longer than %d bytes", maxBodyBytes)
+func bodyTooLarge(limit int64) error {
+	return blackboard.Refuse(blackboard.CodeTooLarge, "body: longer than %d bytes", limit)
+}
 
-func (c *call) body() ([]byte, error) {
+func (c *call) body(limit int64) ([]byte, error) {
 	r := c.Request()
-	if r.ContentLength > maxBodyBytes {
-		return nil, errBodyTooLarge
+	if r.ContentLength > limit {
+		return nil, bodyTooLarge(limit)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errBodyTooLarge
+		return nil, bodyTooLarge(limit)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, blackboard.Refuse(codeRequestTimeout, "body: did not arrive within %v", transferTimeout)
@@ -45,6 +53,9 @@ func (c *call) body() ([]byte, error) {
 // No data at all leaves the target as it is. Errors call the value as a whole by the given name.
 func decode(whole string, data []byte, target any) error {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if len(data) > maxTokens && hasTooManyTokens(data) {
+		return blackboard.Refuse(blackboard.CodeTooLarge, "%s: more than %d JSON tokens", whole, maxTokens)
+	}
 	if err == nil && len(bytes.TrimSpace(data)) > 0 {
 		err = json.Unmarshal(data, target, json.RejectUnknownMembers(true))
 	}
@@ -63,6 +74,16 @@ func decode(whole string, data []byte, target any) error {
 		return blackboard.Refuse(blackboard.CodeInvalid, "%.200s: %s", fieldName(whole, meaning.JSONPointer), cause)
 	}
 	return blackboard.Refuse(blackboard.CodeInvalid, "%s: invalid JSON", whole)
+}
+
+func hasTooManyTokens(data []byte) bool {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
+	for range maxTokens + 1 {
+		if _, err := decoder.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // fieldName spells a JSON pointer as the service spells fields: events[0].event_type.

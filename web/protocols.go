@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
-	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,7 +65,7 @@ func (e *extensible) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 }
 
 func (c *call) converse(input chatInput) error {
-	body, err := c.body()
+	body, err := c.body(maxHistoryBytes)
 	if err != nil {
 		return err
 	}
@@ -96,41 +95,23 @@ func (c *call) converse(input chatInput) error {
 	return nil
 }
 
-// respond streams a response until it ends, the client leaves, its token expires or the server drains.
+// respond streams a response until it or its stream ends.
 func (c *call) respond(response *exchange.Response, input chatInput) {
-	ctx, release := c.server.untilDrained(c.ctx())
-	defer release()
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	defer c.caller.onExpiry(func() { end(errTokenExpired) })()
-	events := chat.NewSSE(c.Response())
-	defer events.Close()
-	defer context.AfterFunc(ctx, events.Hurry)()
-	go keepAlive(ctx, events, c.server.keepAlive)
-
-	response.Stream(ctx, input.View(func(event any) {
-		var err error
-		encoded, done := event.(json.RawMessage)
-		if !done {
-			encoded, err = json.Marshal(event)
-		}
-		if err != nil {
-			end(err)
-		} else if events.Send(ctx, &chat.Frame{Encoded: encoded}) != nil {
-			end(context.Canceled)
-		}
-	}), c.server.cutShort)
-}
-
-func keepAlive(ctx context.Context, events *chat.SSE, every time.Duration) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(every):
-			_ = events.KeepAlive() // A broken connection ends the request.
-		}
-	}
+	c.stream(func(ctx context.Context, events *chat.SSE, end context.CancelCauseFunc) {
+		go c.server.keepOpen(ctx, events)
+		response.Stream(ctx, input.View(func(event any) {
+			var err error
+			encoded, done := event.(json.RawMessage)
+			if !done {
+				encoded, err = json.Marshal(event)
+			}
+			if err != nil {
+				end(err)
+			} else if events.Send(ctx, &chat.Frame{Encoded: encoded}) != nil {
+				end(context.Canceled)
+			}
+		}), c.server.cutShort)
+	})
 }
 
 func (s *Server) cutShort(cause error) *blackboard.Error {

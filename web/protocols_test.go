@@ -123,6 +123,34 @@ func TestBadChatRequestsAreRefusedWhole(t *testing.T) {
 	n.heard(`[]`)
 }
 
+func TestALongHistoryIsTakenButNewInputKeepsItsLimits(t *testing.T) {
+	n := start(t)
+	long := strings.Repeat("x", 60<<10)
+	var old, fresh []string
+	for i := range 40 {
+		old = append(old, line("user", fmt.Sprint("u", i), long), line("assistant", fmt.Sprint("a", i), long))
+		fresh = append(fresh, line("user", fmt.Sprint("f", i), long))
+	}
+	if got := n.runs(append(old, line("user", "1", "hi"))...); got != "pong" {
+		t.Errorf("got %q", got)
+	}
+	reply := fmt.Sprintf(`{"id":"a","role":"assistant","parts":[{"type":"text","text":%q}]},`, long)
+	run := n.want(200, "POST", "/v1/ai-sdk",
+		`{"id":"demo","messages":[`+strings.Repeat(reply, 40)+`{"id":"2","role":"user","parts":[{"type":"text","text":"ho"}]}]}`)
+	if events := must(io.ReadAll(run.stream)); !strings.Contains(string(events), "pong") {
+		t.Errorf("got %s", events)
+	}
+	for words, body := range map[string]string{
+		"64 KiB":                    history(line("user", "3", long+long)),
+		"1 MiB":                     history(fresh...),
+		"JSON tokens":               history(strings.Repeat("{},", maxTokens/2) + "{}"),
+		fmt.Sprint(maxHistoryBytes): history(line("assistant", "4", strings.Repeat("x", maxHistoryBytes))),
+	} {
+		n.do("POST", "/v1/ag-ui", body).refused(t, 413, words)
+	}
+	n.heard(`["hi","ho"]`)
+}
+
 func FuzzChatInput(f *testing.F) {
 	f.Add(history(line("user", "1", "hi"), line("assistant", "2", "ho")))
 	f.Add(`{"messages":[{"role":"assistant","parts":[{"type":"tool-approval","state":"approval-responded","toolCallId":"a/b"}]}]}`)

@@ -50,7 +50,7 @@ const (
 func takes[Request, Response any](status int, handle func(*call, Request) (Response, error)) endpoint {
 	e := gives(status, func(c *call) (response Response, err error) {
 		var request Request
-		body, err := c.body()
+		body, err := c.body(maxBodyBytes)
 		if err == nil {
 			err = decode("body", body, &request)
 		}
