@@ -58,6 +58,9 @@ func (k *socket) apply(frame clientFrame) (receipt blackboard.Receipt, err error
 		if len(frame.Events) > 0 {
 			return receipt, blackboard.Refuse(blackboard.CodeInvalid, "events: only a window frame has them")
 		}
+		if err := blackboard.CheckText("text", frame.Text, true); err != nil {
+			return receipt, err
+		}
 		return k.caller.submit(ctx, k.session, blackboard.Window{ID: frame.WindowID, Events: []blackboard.Event{blackboard.Say(frame.Text)}})
 	case frameWindow:
 		if frame.Text != "" {

@@ -123,7 +123,8 @@ func TestEverySocketFrameGetsOneReplyAndErrorsLeaveItOpen(t *testing.T) {
 			t.Errorf("%.60s: got %q, want %q", frame, got, words)
 		}
 	}
-	if got := socket.ask(`{"type":"say","text":"","window_id":"w0"}`); got.Get("[type,window_id]").Raw != `["error","w0"]` {
+	if got := socket.ask(`{"type":"say","text":"","window_id":"w0"}`); got.Get("[type,window_id]").Raw != `["error","w0"]` ||
+		!strings.HasPrefix(got.Get("error.message").Str, "text:") {
 		t.Errorf("a refused say: %s", got.Raw)
 	}
 	accept := func(frame string) string {
