@@ -44,7 +44,7 @@ func (p *Parser) endObject() {
 	text, unclosed := p.object.text.String(), p.object.depth > 0 || p.object.text.cut
 	p.object = object{}
 	key := tellingKey.FindStringSubmatch(text)
-	if key == nil {
+	if key == nil || p.speech.inCode {
 		p.surroundings().addAll(text)
 		return
 	}

@@ -80,6 +80,9 @@ func (p *Parser) onText(c byte) {
 	if p.object.depth > 0 && p.objectText(c) || c == '{' && p.objectText(c) {
 		return
 	}
+	if c == '`' && p.speech.tag != "" {
+		p.speech.inCode = !p.speech.inCode
+	}
 	p.surroundings().add(c)
 }
 
@@ -112,7 +115,9 @@ func (p *Parser) onTag(t *token) {
 	if p.object.depth > 0 {
 		p.endObject()
 	}
-	if p.body.tag == "" || !p.bodyTag(t) {
+	if p.speech.inCode && p.body.tag == "" && JSON(t.tag) && t.tag != Intent && t.tag != StageTask {
+		p.speech.text.addAll(string(t.raw)) // Such as Maven's <goal>.
+	} else if p.body.tag == "" || !p.bodyTag(t) {
 		speechGoesOn := p.plain || kinds[t.tag] == aside || t.closing && !Spoken(t.tag)
 		if t.spliced && speechGoesOn && strings.Contains(tail(p.speech.text.String()), "<") {
 			// Taking this tag out must not join the text around it into another.

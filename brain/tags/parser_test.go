@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-var knownTag = regexp.MustCompile(`(?i)</?(reply|stage_task|reasoning|think|intent|final_summary|keep|goal)>`)
+var knownTag = regexp.MustCompile(`(?i)</?(reply|stage_task|reasoning|think|intent|final_summary|keep)>`)
 
 // read parses text in pieces of the given sizes, checks the streamed text, and lists the ends of tags as "tag:text",
 // with "?" for an unclosed one.
@@ -96,6 +96,9 @@ var taggedCases = [][]string{
 	{"<reply>Hi <reasoning>secret</reasoning>there</reply>", "reasoning:secret", "reply:Hi there"},
 	{"<reply>Hi " + stageA + " there</reply>", "reply?Hi", gaveA, "reply:there"},
 	{"<reply>Hi " + a + "</reply>", "stage_task:", "reply:Hi"},
+	{"<reply>Send\n```json\n" + a + "\n```\nor `<goal>x</goal>`.</reply>", "reply:Send\n```json\n" + a + "\n```\nor `<goal>x</goal>`."},
+	{"<reply>`x` " + a + "</reply>", "stage_task:", "reply:`x`"},
+	{"<reply>Hi\n```xml\n" + stageA, "reply?Hi\n```xml", gaveA},
 	{"<reply><re</goal>ply></reply>", "reply:<re…ply>"},
 	{"<reply>Hi</rep", "reply?Hi"},
 	{"<stage_task>" + a + stageA, "stage_task?" + a, gaveA},
@@ -115,6 +118,7 @@ var plainCases = [][]string{
 	{"<think>never ends", "text:"},
 	{"<reply>On it</reply>" + stageA, gaveA, "text:On it"},
 	{"On it " + a, "text:On it"},
+	{"Saved `{\"relation\":\"aunt\"}`.", "text:Saved `{\"relation\":\"aunt\"}`."},
 	{"1 < 2 <b> <", "text:1 < 2 <b> <"},
 }
 
@@ -163,7 +167,7 @@ func TestLongBodyIsCutAndSparesTheNext(t *testing.T) {
 var scraps = []string{
 	"<reply>", "</reply>", "<stage_task>", "</stage_task>", "<reasoning>", "</reasoning>", "<think>", "</think>",
 	"<final_summary>", "<keep k='", "/>", "<", ">", "<re", "ply>", `"`, `\`, "{", "}", `"goal":`, ",", "\n", " ", "\u3000",
-	"```", "好", "none", "x", stageA,
+	"```", "好", "none", "x", "<goal>", stageA,
 }
 
 func TestAnySplitOfAnyTextGivesTheSame(t *testing.T) {

@@ -42,6 +42,8 @@ type speech struct {
 	// spelled counts the letters of "none" read so far; worded is set once the text is known to be something else.
 	spelled int
 	worded  bool
+	// inCode is set between backticks, where an answer shows JSON or XML that is not meant for the parser.
+	inCode bool
 }
 
 func (s *speech) scan() {
