@@ -11,7 +11,7 @@ import (
 
 func TestReplayShowsADifferenceAndUpdatesIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hello.replay")
-	const steps = "say: Hi\n  > started think\nthink: \"<intent>{relation:'noop'}</intent><reply>Hello\\u001b[2J</reply>\"\n"
+	const steps = "say: Hi\n  > started think\nthink: " + `"<intent>{\"relation\":\"noop\"}</intent><reply>Hello\u001b[2J</reply>"` + "\n"
 	if err := os.WriteFile(path, []byte(steps+"  > final answered: Bye\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
