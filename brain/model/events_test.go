@@ -65,6 +65,7 @@ var providerStreams = map[string]struct {
 	"garbled event":         {says("a") + "data: {oops\n\n" + says("b") + done, "a", brain.CauseCut},
 	"event on two lines":    {"data: {\"choices\":\ndata: [{\"delta\":{\"content\":\"a\"}}]}\n\n" + done, "a", ""},
 	"escapes":               {says("a") + delta(`"content":"\ud83d\ude00\n\""`) + done, "a😀\n\"", ""},
+	"common escapes":        {says("a") + says("\"\n") + says(`\n`) + says(`\`) + says("\t\"b") + done, "a\"\n\\n\\\t\"b", ""},
 	"like the last, but no": {says("a") + delta(`"content":"b","reasoning":"c"`) + done, "ab", ""},
 	"padded":                {padded("a", "x") + padded("bc", "") + padded("d", `","usage":"`) + done, "abcd", ""},
 	"error in the padding":  {padded("a", "x") + padded("b", `","error":"oops`) + done, "a", brain.CauseUnavailable},

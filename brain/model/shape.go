@@ -1,6 +1,10 @@
 package model
 
-import "github.com/tidwall/gjson"
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
 
 // shape is a chunk of plain text with that text, and OpenAI's random padding, cut out. Nearly every chunk has
 // the shape of the last, and comparing bytes costs far less than parsing them.
@@ -19,21 +23,24 @@ func shapeOf(event string, text, padding gjson.Result) shape {
 	return shape{beforeText: event[:opens(text)], afterText: event[closes(text):]}
 }
 
-// match returns the text of a chunk that has this shape, unless it needs unescaping.
+// match returns the text of a chunk that has this shape, unless it holds a rare escape.
 func (s *shape) match(chunk []byte) (text string, ok bool) {
 	if s.beforeText == "" || !startsWith(chunk, s.beforeText) {
 		return "", false
 	}
-	literal, rest := cutLiteral(chunk[len(s.beforeText):])
+	literal, rest, escaped := cutLiteral(chunk[len(s.beforeText):])
 	if len(literal) == 0 || !startsWith(rest, s.afterText) {
 		return "", false
 	}
 	rest = rest[len(s.afterText):]
 	if s.afterPadding != "" {
-		_, rest = cutLiteral(rest)
+		_, rest, _ = cutLiteral(rest)
 	}
 	if string(rest) != s.afterPadding {
 		return "", false
+	}
+	if escaped {
+		return gjson.ParseBytes(chunk[len(s.beforeText)-1:][:len(literal)+2]).Str, true
 	}
 	return string(literal), true
 }
@@ -42,12 +49,15 @@ func startsWith(data []byte, prefix string) bool {
 	return len(data) >= len(prefix) && string(data[:len(prefix)]) == prefix
 }
 
-// cutLiteral cuts data at the first byte that does not stand for itself in a JSON string.
-func cutLiteral(data []byte) (literal, rest []byte) {
-	for i, c := range data {
-		if c < ' ' || c == '"' || c == '\\' {
-			return data[:i], data[i:]
+// cutLiteral cuts data where a JSON string ends, or goes on with something other than the escapes that plans are full of.
+func cutLiteral(data []byte) (literal, rest []byte, escaped bool) {
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\' && i+1 < len(data) && strings.IndexByte(`"\nt`, data[i+1]) >= 0:
+			i, escaped = i+1, true
+		case c < ' ' || c == '"' || c == '\\':
+			return data[:i], data[i:], escaped
 		}
 	}
-	return data, nil
+	return data, nil, escaped
 }
