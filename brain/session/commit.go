@@ -118,9 +118,7 @@ func (s *Service) commit(ctx context.Context, slot *slot, known *view, in *rules
 	}
 	commit.Schedule, commit.Unschedule = blackboard.DiffDue(slot.id, known.state, result.State)
 	update := next.update()
-	for _, frame := range result.Frames {
-		update.Frames = append(update.Frames, frame.Encoded)
-	}
+	update.Frames, update.Handoffs = commit.Append[blackboard.Frames], commit.Append[blackboard.Handoffs]
 	commit.Notice = s.hub.Notice(update)
 	if err := s.write(ctx, commit, known); err != nil {
 		return err

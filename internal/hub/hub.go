@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 	"sync"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -36,34 +37,40 @@ type Update struct {
 	Last [blackboard.LogCount]int64 `json:"last"`
 	// Speakers are the runs whose streamed messages may yet be stored.
 	Speakers []string `json:"speakers,omitempty"`
-	// Frames are the new entries of the Frames log. Listeners to the other logs read the store.
-	Frames []json.RawMessage `json:"frames,omitempty"`
+	// Frames are the new entries of the Frames log.
+	Frames [][]byte `json:"-"`
+	// Handoffs are those of the Handoffs log, and stay on the node that made them. Other listeners read the store.
+	Handoffs [][]byte `json:"-"`
 }
 
-// envelope is what travels on a session's channel.
+// envelope is what travels on a session's channel. An update's frames follow it, a line each, just as they are stored.
 type envelope struct {
 	Update *Update `json:"update,omitempty"`
 	Delta  *delta  `json:"delta,omitempty"`
 }
 
 func (h *Hub) seal(message envelope) []byte {
-	encoded, _ := json.Marshal(message) // Its frames were encoded by this program.
-	return append(bytes.Clone(h.sender), encoded...)
+	encoded, _ := json.Marshal(message) // It holds only text and numbers.
+	return slices.Concat(h.sender, encoded)
 }
 
 // Notice returns what a commit publishes to tell other nodes of an update.
-func (h *Hub) Notice(update *Update) []byte { return h.seal(envelope{Update: update}) }
+func (h *Hub) Notice(update *Update) []byte {
+	return bytes.Join(append([][]byte{h.seal(envelope{Update: update})}, update.Frames...), []byte("\n"))
+}
 
 func (h *Hub) receive(t *topic, payload []byte) {
 	if bytes.HasPrefix(payload, h.sender) {
 		return
 	}
 	_, body, _ := bytes.Cut(payload, []byte(" "))
+	lines := bytes.Split(body, []byte("\n"))
 	var message envelope
 	switch {
-	case json.Unmarshal(body, &message) != nil:
+	case json.Unmarshal(lines[0], &message) != nil:
 		t.resync()
 	case message.Update != nil:
+		message.Update.Frames = lines[1:]
 		t.update(message.Update, nil)
 	case message.Delta != nil:
 		t.relayed(message.Delta)

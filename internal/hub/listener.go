@@ -114,12 +114,18 @@ func (l *listener) update(update *Update, frames []*chat.Frame) {
 		return
 	}
 	l.cursor.Epoch = update.Epoch
-	if l.log == blackboard.Frames {
-		for _, frame := range frames {
-			if frame.Seq == l.cursor.After+1 {
-				l.cursor.After++
-				l.push(frame)
-			}
+	if l.log != blackboard.Frames {
+		frames = nil
+	}
+	// A feed that is still sending may be waiting for a ruling, so the store keeps its backlog instead of the queue.
+	if n := len(update.Handoffs); l.log == blackboard.Handoffs && !l.pumping && n <= pageEntries {
+		page := blackboard.Page{Position: blackboard.Position{Epoch: update.Epoch}, Entries: update.Handoffs}
+		frames, _ = Decode(l.topic.session, l.log, last-int64(n), page) // Only the Frames log is parsed.
+	}
+	for _, frame := range frames {
+		if frame.Seq == l.cursor.After+1 {
+			l.cursor.After++
+			l.push(frame)
 		}
 	}
 	if last > l.cursor.After {
