@@ -7,13 +7,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
 // Options say what to measure.
 type Options struct {
-	// Binary is the task-agent command, and Peers the command built from the folder peers, if any.
+	// Binary is the task-agent command. Peers, if set, is a folder that peers/build has filled.
 	Binary, Peers string
 	// Measures and Stores are all that can run, unless some are named.
 	Measures, Stores []string
@@ -90,6 +91,9 @@ func (o *Options) complete() error {
 	if err := among("measure", o.Measures, Measures()); err != nil {
 		return err
 	}
+	if _, err := os.Stat(o.peer(goPeers)); o.Peers != "" && err != nil {
+		return fmt.Errorf("the peers are not built; run internal/bench/peers/build: %w", err)
+	}
 	if len(o.Stores) == 0 {
 		o.Stores = []string{Redis, Embedded}
 		if _, err := exec.LookPath("redis-server"); err != nil {
@@ -98,6 +102,14 @@ func (o *Options) complete() error {
 		}
 	}
 	return among("store", o.Stores, []string{Redis, Embedded})
+}
+
+func (o *Options) peer(program string) string { return filepath.Join(o.Peers, program) }
+
+// has reports whether a program is among the peers.
+func (o *Options) has(program string) bool {
+	_, err := os.Stat(o.peer(program))
+	return o.Peers != "" && err == nil
 }
 
 func among(kind string, names, known []string) error {

@@ -35,7 +35,12 @@ var routes = []route{
 }
 
 func (r *rig) interfaces(ctx context.Context) error {
-	err := r.each(ctx, r.Stores, func(on *target) error { return r.timeRoutes(ctx, on, routes...) })
+	err := r.each(ctx, r.Stores, func(on *target) error {
+		if err := r.timeRoutes(ctx, on, append(routes, route{"chat command, from its start", r.overCLI})...); err != nil {
+			return err
+		}
+		return r.timeClients(ctx, on)
+	})
 	if err != nil {
 		return err
 	}

@@ -105,9 +105,9 @@ func (r *rig) addDelays(on *target, turns []*turn, counts func(*turn, mark) bool
 }
 
 func (r *rig) cpu(ctx context.Context) error {
-	subjects := r.withPeers(centrifuge, bareSDK, rawStream)
+	subjects := r.withPeers(centrifuge, langGraph, bareSDK, rawStream)
 	err := r.each(ctx, subjects, func(on *target) error {
-		if on.name == bareSDK || on.name == rawStream {
+		if on.isPeer() && on.name != centrifuge {
 			return r.runLoad(ctx, on, load{atOnce: 100, through: undelivered})
 		}
 		return r.runLoad(ctx, on, load{atOnce: 100, through: overWebSocket})

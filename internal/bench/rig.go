@@ -15,8 +15,10 @@ import (
 	"github.com/taskagent/task-agent/web/client"
 )
 
-// The peers, named as their command takes them.
+// The peers. LangGraph is a program of its own, and the program goPeers takes the name of one of the others.
 const (
+	goPeers    = "peers"
+	langGraph  = "langgraph"
 	rawStream  = "raw"
 	bareSDK    = "sdk"
 	centrifuge = "centrifuge"
@@ -33,7 +35,9 @@ type rig struct {
 // target is a service on one store, or a peer, with data of its own.
 type target struct {
 	*process
-	name  string
+	name string
+	// dir is the target's own folder.
+	dir   string
 	redis *redistest.Server
 	start func() (*process, error)
 	http  *http.Client
@@ -50,8 +54,15 @@ func (r *rig) count(n int) int {
 // withPeers lists the stores, and those of the peers that can run.
 func (r *rig) withPeers(peers ...string) []string {
 	return slices.Concat(r.Stores, slices.DeleteFunc(peers, func(peer string) bool {
-		return r.Peers == "" || peer == centrifuge && !slices.Contains(r.Stores, Redis)
+		return !r.has(programOf(peer)) || peer == centrifuge && !slices.Contains(r.Stores, Redis)
 	}))
+}
+
+func programOf(peer string) string {
+	if peer == langGraph {
+		return peer
+	}
+	return goPeers
 }
 
 // each gives work a fresh target for each subject in turn. Settings are the service's, as NAME=value.
@@ -74,7 +85,7 @@ func (r *rig) with(ctx context.Context, subject string, work func(*target) error
 		"TASK_AGENT_ADDR=127.0.0.1:0", "TASK_AGENT_DATA_DIR=" + dir, "TASK_AGENT_MODEL_BASE_URL=" + r.model.url,
 		"TASK_AGENT_WINDOWS_PER_SECOND=100000", "TASK_AGENT_UNCLAIMED_AFTER=1h",
 	}, settings...)
-	t := &target{name: subject, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}}
+	t := &target{name: subject, dir: dir, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}}
 	defer t.http.CloseIdleConnections()
 	if subject == Redis || subject == centrifuge {
 		if t.redis, err = redistest.Start(dir); err != nil {
@@ -85,7 +96,7 @@ func (r *rig) with(ctx context.Context, subject string, work func(*target) error
 	}
 	name, args := r.Binary, []string{"serve"}
 	if t.isPeer() {
-		name, args = r.Peers, []string{subject}
+		name, args = r.peer(programOf(subject)), []string{subject}
 	} else if r.Profiles != "" {
 		args = []string{"bench", "serve", filepath.Join(r.Profiles, filepath.Base(dir)+".prof")}
 	}

@@ -105,12 +105,19 @@ func (t *turn) hear(kind chat.Kind, text string) (ended bool, err error) {
 		return true, fmt.Errorf("the turn got a blocker: %s", text)
 	case chat.Final:
 		t.reach(final)
-		if t.stagesSeen < t.stages || strings.TrimSpace(text) != t.final {
-			err = fmt.Errorf("the turn ended after %d of %d stages, with %q", t.stagesSeen, t.stages, text)
+		if t.stagesSeen < t.stages {
+			return true, fmt.Errorf("the turn ended after %d of %d stages", t.stagesSeen, t.stages)
 		}
-		return true, err
+		return true, t.check(text)
 	}
 	return false, nil
+}
+
+func (t *turn) check(summary string) error {
+	if strings.TrimSpace(summary) != t.final {
+		return fmt.Errorf("the turn ended with %q", summary)
+	}
+	return nil
 }
 
 // added is the milliseconds from sending to a mark, less the time that the model itself took on the way there.

@@ -153,8 +153,5 @@ func (s *socket) take(ctx context.Context, t *turn) error {
 // undelivered asks a peer that only reads the model for the turn's summary.
 func undelivered(ctx context.Context, on *target, t *turn) error {
 	summary, err := on.fetch(ctx, "/turn", object{"text": t.text})
-	if err == nil && string(summary) != t.final {
-		err = fmt.Errorf("the turn ended with %q", summary)
-	}
-	return err
+	return cmp.Or(err, t.check(string(summary)))
 }

@@ -21,7 +21,7 @@ func main() { log.Fatal(run()) }
 func run() error {
 	model := os.Getenv("TASK_AGENT_MODEL_BASE_URL")
 	if len(os.Args) != 2 || model == "" {
-		return errors.New("give this program to task-agent bench --peers")
+		return errors.New("only task-agent bench --peers runs this program")
 	}
 	routes := http.NewServeMux()
 	switch os.Args[1] {
