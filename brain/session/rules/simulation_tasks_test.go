@@ -24,6 +24,8 @@ type watchedTask struct {
 	// doubtful is true from the expiry of a lease until the next approval or report.
 	doubtful   bool
 	leaseUntil blackboard.Time
+	// reportedIn is the step of its last report, which follows an expiry in that same step.
+	reportedIn int
 	// outdated is true once its result was found to be wrong.
 	outdated bool
 	// succeeded is true once a success was reported, passed once one had a good output, and reserved while the last
@@ -42,7 +44,9 @@ func (o *oracle) task(id string) *watchedTask {
 func (o *oracle) observeCall(in *rules.Input, result *rules.Result) {
 	reported := func(id string, report handoff.Report) {
 		task, success := o.task(id), report.Outcome == handoff.OutcomeSuccess
-		task.doubtful = task.doubtful && report.Outcome == handoff.OutcomePartial
+		if report.Outcome != handoff.OutcomePartial {
+			task.doubtful, task.reportedIn = false, o.w.steps
+		}
 		if task.Status != handoff.Completed && result.Refusal == nil {
 			task.reserved = success
 		}
@@ -70,7 +74,7 @@ func (o *oracle) observeTask(record blackboard.Record[any]) {
 	if attempt, ok := record.Payload.(blackboard.AttemptRecord); ok && record.Type == blackboard.RecordAttemptEnded {
 		o.reached["attempt "+attempt.Result]++
 		task := o.task(attempt.TaskID)
-		task.leaseUntil, task.doubtful = 0, attempt.Result == "expired" && !task.succeeded
+		task.leaseUntil, task.doubtful = 0, attempt.Result == "expired" && !task.succeeded && task.reportedIn != o.w.steps
 	}
 	notice, ok := record.Payload.(handoff.Notice)
 	if !ok {
