@@ -37,9 +37,11 @@ type Intent struct {
 	Writer    string `json:"writer,omitempty"`
 	Reviewing bool   `json:"reviewing,omitempty"`
 	// Broken is true when planning was given up, until the user amends the intent.
-	Broken bool   `json:"broken,omitempty"`
-	Draft  Draft  `json:"draft,omitzero"`
-	Spent  Budget `json:"spent,omitzero"`
+	// BrokenBy is the reason that the user was given.
+	Broken   bool   `json:"broken,omitempty"`
+	BrokenBy string `json:"broken_by,omitempty"`
+	Draft    Draft  `json:"draft,omitzero"`
+	Spent    Budget `json:"spent,omitzero"`
 	// Version counts the plans begun: the first, and each revision.
 	Version int `json:"version,omitempty"`
 	// TaskIDs is set once the intent has left the working state.

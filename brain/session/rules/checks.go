@@ -34,6 +34,11 @@ func (s *step) bind(g graph, task *blackboard.Task) bool {
 	gates := s.gates()
 	gates.Params = spec.Params
 	step, err := gates.Bind(brain.Step{Goal: spec.Goal, Action: spec.Action, Args: spec.Args, Risk: spec.Risk}, g.results(spec.After...))
+	// Only now can it be seen whether a later plan repeats a completed call.
+	if twin := s.twin(g.intent, step.Stage(spec.Key)); err == nil && twin != nil && twin.Status == handoff.Completed &&
+		twin.Spec.Version < spec.Version && !spec.Redo && spec.Settles == "" {
+		err = fmt.Errorf(`the completed stage %q had the same action and args, and this one has no "redo"`, twin.Spec.Key)
+	}
 	if err != nil {
 		s.failStage(task, fmt.Sprintf(s.words().refusedAtGate, err))
 		return false

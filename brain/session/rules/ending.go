@@ -37,7 +37,7 @@ func (s *step) advance(intent *blackboard.Intent) {
 		if s.stuck(g) && intent.Cleanup {
 			s.fail(intent, chat.ReasonStageFailed, s.words().failed)
 		} else if s.stuck(g) {
-			s.fail(intent, chat.ReasonBadStage, s.words().incomplete)
+			s.fail(intent, cmp.Or(chat.Reason(intent.BrokenBy), chat.ReasonBadStage), s.words().incomplete)
 		}
 	case len(g.failures()) > 0 && spent.Revisions >= maxRevisions:
 		s.fail(intent, chat.ReasonLimit, s.words().failed)

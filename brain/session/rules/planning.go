@@ -267,7 +267,7 @@ func (s *step) giveUp(intent *blackboard.Intent, payload chat.Payload, text stri
 	if s.forgoRevision(intent) {
 		return
 	}
-	intent.Broken = true
+	intent.Broken, intent.BrokenBy = true, string(payload.Reason)
 	s.sayFailure(intent.Brief.Origin, intent.ID, payload, text)
 	if s.stuck(s.graph(intent)) {
 		s.endIntent(intent, blackboard.IntentFailed)
