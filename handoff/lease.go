@@ -101,6 +101,14 @@ type Report struct {
 // Announcement lists what a worker can do.
 type Announcement struct {
 	Actions []Action `json:"actions"`
+	// TTLMS, if set, lets the service forget the list when it has not been announced again for so long.
+	TTLMS int64 `json:"ttl_ms,omitempty"`
+}
+
+// OperatorActions are entries of the operator's catalogue. Those for a worker's actions are the reply to its
+// Announcement: the service checks only the call that a stage names, so the worker must apply them to any other.
+type OperatorActions struct {
+	Actions []Action `json:"actions,omitempty"`
 }
 
 // Action is an entry of the catalogue that stages are checked against.

@@ -6,8 +6,8 @@ import (
 	"github.com/taskagent/task-agent/handoff"
 )
 
-func (s *Server) announce(c *call, announcement handoff.Announcement) (done, error) {
-	return finish(s.service.Announce(c.ctx(), c.param("worker"), announcement))
+func (s *Server) announce(c *call, announcement handoff.Announcement) (handoff.OperatorActions, error) {
+	return s.service.Announce(c.ctx(), c.param("worker"), announcement)
 }
 
 func (s *Server) claim(c *call, request handoff.ClaimRequest) (*handoff.Claim, error) {

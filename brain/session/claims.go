@@ -97,7 +97,10 @@ func (s *Service) Report(ctx context.Context, leaseID string, report handoff.Rep
 	return err
 }
 
-// Announce replaces a worker's entries in the catalogue of actions.
-func (s *Service) Announce(ctx context.Context, worker string, announcement handoff.Announcement) error {
-	return s.refusal(s.catalog.Announce(ctx, worker, announcement.Actions))
+// Announce replaces a worker's entries in the catalogue of actions, and returns the operator's that win over them.
+func (s *Service) Announce(ctx context.Context, worker string, announcement handoff.Announcement) (handoff.OperatorActions, error) {
+	if err := s.catalog.Announce(ctx, worker, announcement, time.Now()); err != nil {
+		return handoff.OperatorActions{}, s.refusal(err)
+	}
+	return handoff.OperatorActions{Actions: s.catalog.Overriding(announcement.Actions)}, nil
 }

@@ -31,6 +31,9 @@ type Lease interface {
 	Partial(ctx context.Context, report handoff.Report) error
 	// Facts returns what earlier attempts reported after they had lost the task.
 	Facts() []handoff.LateReport
+	// Restrictions returns the operator's catalogue. The service checks it only for the call that a stage names; the
+	// agent lets an entry's scopes, risk, schema and validators bind the calls that a model chooses too.
+	Restrictions() []handoff.Action
 }
 
 // Options configure an Agent.
@@ -39,9 +42,6 @@ type Options struct {
 	// Allow names the tools whose side effects need no approval, and Deny those that are never used.
 	// Both take patterns such as github__*. No allowance covers a tool of high risk.
 	Allow, Deny []string
-	// Restrictions are the operator's catalogue. The service checks it only for calls that a stage names; given here, an
-	// entry's scopes, risk, schema and validators bind the calls that a model chooses too.
-	Restrictions []handoff.Action
 
 	// Model chooses the calls. Without one, only stages that name a tool and its arguments can be done.
 	Model Model
@@ -66,7 +66,6 @@ func New(options Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	toolbox.restrict(options.Restrictions)
 	if options.Verifier == nil {
 		options.Verifier = options.Model
 	}
@@ -119,7 +118,7 @@ func (a *Agent) Handle(ctx context.Context, claim handoff.Claim, lease Lease) (h
 			return late.Report, nil
 		}
 	}
-	t := &task{Agent: a, claim: claim, lease: lease, clock: time.Now()}
+	t := &task{Agent: a, toolbox: a.toolbox.restricted(lease.Restrictions()), claim: claim, lease: lease, clock: time.Now()}
 	t.restore()
 	limit := a.options.Budget.Time
 	timed, cancel := context.WithTimeoutCause(ctx, limit-t.progress.Spent.Time, exhausted(limit, "in time"))
@@ -169,6 +168,8 @@ func (b *blocked) Error() string { return b.text }
 // task is one lease's work.
 type task struct {
 	*Agent
+	// toolbox is the agent's, under the operator's restrictions.
+	toolbox  *toolbox
 	claim    handoff.Claim
 	lease    Lease
 	progress progress

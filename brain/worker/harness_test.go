@@ -30,6 +30,7 @@ type bench struct {
 	claim   handoff.Claim
 
 	late    []handoff.LateReport
+	rules   []handoff.Action
 	actions []handoff.ActionInfo
 	partial string
 	// killAt is the number of the save from which on none gets through.
@@ -58,6 +59,8 @@ func newBench(t *testing.T) *bench {
 }
 
 func (b *bench) Facts() []handoff.LateReport { return b.late }
+
+func (b *bench) Restrictions() []handoff.Action { return b.rules }
 
 func (b *bench) Partial(_ context.Context, report handoff.Report) error {
 	b.partial = report.FeedbackText

@@ -135,7 +135,7 @@ func TestOperatorsEntriesBindTheModelsCalls(t *testing.T) {
 	} {
 		b := newBench(t)
 		rule.Name = "send"
-		b.options.Allow, b.options.Restrictions = []string{"*"}, []handoff.Action{rule}
+		b.options.Allow, b.rules = []string{"*"}, []handoff.Action{rule}
 		b.script(call("send", `{"text":"hi"}`))
 		if report, err := b.handle(t.Context()); err != nil || !strings.Contains(report.FeedbackText+b.server.Requests("act")[len(b.server.Requests("act"))-1].Last(), want) {
 			t.Errorf("got %q, %v; want %q", report.FeedbackText, err, want)

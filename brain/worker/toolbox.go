@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -37,7 +38,7 @@ type entry struct {
 	allowed bool
 	// operatorArgs is a schema that must hold beside the tool's own.
 	operatorArgs    json.RawMessage
-	calls, failures atomic.Int64
+	calls, failures *atomic.Int64
 }
 
 // tally leaves out the errors that are the caller's fault.
@@ -79,7 +80,7 @@ func newToolbox(tools []Tool, allow, deny []string) (*toolbox, error) {
 		if err := box.check(tool); err != nil {
 			return nil, fmt.Errorf("tool %q: %w", tool.Name, err)
 		}
-		e := &entry{Tool: tool, allowed: matches(allow, tool.Name) && tool.Risk != handoff.RiskHigh}
+		e := &entry{Tool: tool, allowed: matches(allow, tool.Name) && tool.Risk != handoff.RiskHigh, calls: new(atomic.Int64), failures: new(atomic.Int64)}
 		box.tools, box.byName[tool.Name] = append(box.tools, e), e
 		text := strings.Join([]string{tool.Name, tool.Name, tool.Description, gjson.GetBytes(tool.Args, "properties.@keys").Raw}, "\n")
 		documents = append(documents, retrieval.Document[*entry]{Value: e, Text: text})
@@ -88,19 +89,25 @@ func newToolbox(tools []Tool, allow, deny []string) (*toolbox, error) {
 	return box, nil
 }
 
-// restrict only ever takes permission away.
-func (b *toolbox) restrict(rules []handoff.Action) {
+// restricted returns a toolbox whose byName obeys the rules, which only ever take permission away.
+func (b *toolbox) restricted(rules []handoff.Action) *toolbox {
+	if len(rules) == 0 {
+		return b
+	}
+	box := &toolbox{tools: b.tools, byName: maps.Clone(b.byName), index: b.index}
 	for _, rule := range rules {
-		tool := b.byName[rule.Name]
-		if tool == nil {
+		if b.byName[rule.Name] == nil {
 			continue
 		}
+		tool := *b.byName[rule.Name]
+		box.byName[rule.Name] = &tool
 		tool.operatorArgs, tool.SideEffects = rule.Args, tool.SideEffects || rule.SideEffects
 		tool.Scopes, tool.Validators = slices.Concat(tool.Scopes, rule.Scopes), slices.Concat(tool.Validators, rule.Validators)
 		if rule.Risk == handoff.RiskHigh || rule.SideEffects && rule.Risk == "" {
 			tool.Risk, tool.allowed = handoff.RiskHigh, false
 		}
 	}
+	return box
 }
 
 func (b *toolbox) check(tool Tool) error {
@@ -155,7 +162,7 @@ func (t *task) withheld(th *thread, tool *entry) string {
 }
 
 func (t *task) usable(th *thread) func(*entry) bool {
-	return func(tool *entry) bool { return t.withheld(th, tool) == "" }
+	return func(tool *entry) bool { return t.withheld(th, t.toolbox.byName[tool.Name]) == "" }
 }
 
 // offer chooses the tools of the next prompt: the stage's own, those last found or used, the relevant ones, and while

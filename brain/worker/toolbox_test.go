@@ -90,7 +90,7 @@ func BenchmarkChooseAmong1000Tools(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	t := &task{Agent: agent}
+	t := &task{Agent: agent, toolbox: agent.toolbox}
 	t.claim.Handoff.Task.Goal = "Find the unpaid invoices in the billing system and export them to a shared folder"
 	for b.Loop() {
 		t.offer(&thread{turns: &t.progress.Turns})

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -188,13 +189,16 @@ func planAndDo(ctx context.Context, cfg *config.Config, store blackboard.Store, 
 	if watch.session, err = service.Session("run"); err != nil {
 		return err
 	}
-	loop := bundled.loop(reportingLeases{service, watch})
-	loop.Name = "run" // so that a resumed run replaces the catalogue
-	watch.catalogue = loop.Announce
+	loop := bundled.loop(reportingLeases{service, watch}, "run")
 	// The plan is checked against the catalogue, so that must be there first.
-	if err := service.Announce(ctx, loop.Name, handoff.Announcement{Actions: loop.Announce}); err != nil {
+	operator, err := service.Announce(ctx, loop.Name, handoff.Announcement{Actions: loop.Announce})
+	if err != nil {
 		return err
 	}
+	// Where the operator's entry asks for approval, --allow does not help.
+	watch.catalogue = slices.DeleteFunc(slices.Clone(loop.Announce), func(tool handoff.Action) bool {
+		return slices.ContainsFunc(operator.Actions, func(entry handoff.Action) bool { return entry.Name == tool.Name })
+	})
 	if request != "" {
 		if _, err := watch.session.SubmitWindow(ctx, blackboard.Window{Events: []blackboard.Event{blackboard.Say(request)}}); err != nil {
 			return err

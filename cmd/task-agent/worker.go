@@ -79,7 +79,8 @@ func runWorker(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	defer bundled.close()
-	return bundled.serve(ctx, service)
+	// Workers with the same tools share an entry of the catalogue.
+	return bundled.serve(ctx, service, fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, bundled.Catalogue()))))
 }
 
 // startWorker runs a worker in the node's own process. Its error goes to failed; stop waits for it to end.
@@ -95,7 +96,8 @@ func (n *node) startWorker(ctx context.Context, cfg *config.Config, failed chan<
 	var working sync.WaitGroup
 	working.Go(func() {
 		defer bundled.close()
-		if err := bundled.serve(ctx, n.service); err != nil {
+		// Only one node has this address, so after a restart its tools replace those that it had.
+		if err := bundled.serve(ctx, n.service, cfg.Addr); err != nil {
 			failed <- err
 		}
 	})
@@ -142,9 +144,6 @@ func newBundledWorker(ctx context.Context, cfg *config.Config, documents *knowle
 	if err != nil {
 		return nil, err
 	}
-	if options.Restrictions, err = readActions(cfg.Actions); err != nil {
-		return nil, err
-	}
 	var servers map[string]mcptools.Server
 	if settings.MCPFile != "" {
 		if servers, err = mcptools.ReadFile(settings.MCPFile, os.Getenv); err != nil {
@@ -179,12 +178,9 @@ func builtinTools(cfg *config.Config, documents *knowledge.Base) ([]worker.Tool,
 	return append(tools, python), err
 }
 
-func (b *bundledWorker) loop(service client.Leases) client.Worker {
-	// The catalogue keeps an entry for each name, so a restart with the same tools must not add one.
-	host, _ := os.Hostname()
-	tools := crc32.ChecksumIEEE(fmt.Append(nil, b.Catalogue()))
+func (b *bundledWorker) loop(service client.Leases, name string) client.Worker {
 	return client.Worker{
-		Leases: service, Name: fmt.Sprintf("worker-%.64s-%08x", host, tools), Announce: b.Catalogue(),
+		Leases: service, Name: name, Announce: b.Catalogue(),
 		Lease: b.cfg.Worker.Lease, Concurrency: b.cfg.Worker.Concurrency,
 		Handle: func(ctx context.Context, job *client.Job) (handoff.Report, error) {
 			return b.Handle(ctx, job.Claim, job)
@@ -193,8 +189,9 @@ func (b *bundledWorker) loop(service client.Leases) client.Worker {
 }
 
 // serve works for a service until ctx ends. It leaves the stages that name other actions to other workers.
-func (b *bundledWorker) serve(ctx context.Context, service client.Leases) error {
-	loop := b.loop(service)
+func (b *bundledWorker) serve(ctx context.Context, service client.Leases, suffix string) error {
+	host, _ := os.Hostname()
+	loop := b.loop(service, fmt.Sprintf("worker-%.64s-%.48s", host, suffix))
 	loop.Actions = b.Actions()
 	slog.Info("the worker is ready", "worker", loop.Name, "tools", len(loop.Announce), "workdir", b.cfg.Workdir)
 	if !b.cfg.Act.Configured() {

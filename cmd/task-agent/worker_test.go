@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -72,4 +73,29 @@ func TestServeWithAWorkerBindsOutputsWithNoModelCall(t *testing.T) {
 	if err := errors.Join(server.Process.Signal(os.Interrupt), server.Wait()); err != nil || len(job.model.Requests("act")) > 0 {
 		t.Errorf("%v\n%s", err, log)
 	}
+}
+
+func TestOperatorsCatalogueBindsARemoteWorker(t *testing.T) {
+	job := newNotesJob(t)
+	job.put("actions.yaml", "actions: [{name: write_file, risk: high}]")
+	server := servetest.Start(t, append(job.settings, "TASK_AGENT_ACTIONS="+filepath.Join(job.workdir, "actions.yaml"))...)
+	remote := server.Command(t, "worker", "--workdir", job.workdir, "--allow", "write_file")
+	remote.Env = append(remote.Env, "TASK_AGENT_ACTIONS=")
+	if err := remote.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = remote.Process.Kill(), remote.Wait() }()
+	session := server.Client("").Session("notes")
+	if _, err := session.Say(t.Context(), notesRequest); err != nil {
+		t.Fatal(err)
+	}
+	for frame, err := range session.Chat(t.Context(), client.Cursor{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if message := frame.Message; message != nil && (message.Payload.Reason == chat.ReasonApproval || message.Payload.Outcome == chat.Completed) {
+			break
+		}
+	}
+	job.expectReport("")
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -30,6 +31,7 @@ const (
 	promptActions = 16
 	// maxWorkers bounds the record, since workers take new names as they restart. The oldest is forgotten.
 	maxWorkers = 256
+	longestTTL = 24 * 60 * 60 * 1000
 )
 
 // Catalog is one node's copy of the actions.
@@ -50,6 +52,8 @@ type view struct {
 type announcement struct {
 	Worker  string           `json:"worker"`
 	Actions []handoff.Action `json:"actions"`
+	// Until is in Unix milliseconds, and zero for a list that stays.
+	Until int64 `json:"until,omitempty"`
 }
 
 // New returns a catalog that holds only the operator's actions until Refresh.
@@ -168,8 +172,24 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Announce replaces a worker's actions. With none, it withdraws them.
-func (c *Catalog) Announce(ctx context.Context, worker string, actions []handoff.Action) error {
+// Overriding returns the operator's entries for these actions.
+func (c *Catalog) Overriding(actions []handoff.Action) []handoff.Action {
+	named := make(map[string]bool, len(actions))
+	for _, action := range actions {
+		named[action.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(c.operator), func(entry handoff.Action) bool { return !named[entry.Name] })
+}
+
+// Announce replaces a worker's actions, or with none withdraws them. It also drops the lists that have run out,
+// since a stage that names a tool of theirs would wait for a worker that has gone.
+func (c *Catalog) Announce(ctx context.Context, worker string, list handoff.Announcement, now time.Time) error {
+	actions, until := list.Actions, int64(0)
+	if list.TTLMS < 0 || list.TTLMS > longestTTL {
+		return blackboard.Refuse(blackboard.CodeInvalid, "ttl_ms: must be between 0 and %d", longestTTL)
+	} else if list.TTLMS > 0 {
+		until = now.UnixMilli() + list.TTLMS
+	}
 	if err := cmp.Or(blackboard.CheckName("worker", worker, true), Check(actions)); err != nil {
 		return err
 	}
@@ -178,9 +198,11 @@ func (c *Catalog) Announce(ctx context.Context, worker string, actions []handoff
 			return err
 		}
 		known := c.current.Load()
-		workers := slices.DeleteFunc(slices.Clone(known.workers), func(other announcement) bool { return other.Worker == worker })
+		workers := slices.DeleteFunc(slices.Clone(known.workers), func(other announcement) bool {
+			return other.Worker == worker || other.Until != 0 && other.Until < now.UnixMilli()
+		})
 		if len(actions) > 0 {
-			workers = append(workers, announcement{Worker: worker, Actions: actions})
+			workers = append(workers, announcement{Worker: worker, Actions: actions, Until: until})
 		}
 		if workers = workers[max(len(workers)-maxWorkers, 0):]; reflect.DeepEqual(workers, known.workers) {
 			return nil

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/blackboard/memstore"
@@ -66,10 +67,10 @@ func TestOperatorWinsAndNodesAgree(t *testing.T) {
 	operator := []handoff.Action{{Name: "send", Risk: handoff.RiskHigh}}
 	first, _ := New(store, operator)
 	second, _ := New(store, operator)
-	if err := first.Announce(ctx, "a", []handoff.Action{{Name: "send", Risk: handoff.RiskLow}, {Name: "read"}}); err != nil {
+	if err := first.Announce(ctx, "a", handoff.Announcement{Actions: []handoff.Action{{Name: "send", Risk: handoff.RiskLow}, {Name: "read"}}}, time.Now()); err != nil {
 		t.Fatal(err)
 	}
-	if err := second.Announce(ctx, "b", []handoff.Action{{Name: "wipe", Scopes: []string{"admin"}}}); err != nil {
+	if err := second.Announce(ctx, "b", handoff.Announcement{Actions: []handoff.Action{{Name: "wipe", Scopes: []string{"admin"}}}}, time.Now()); err != nil {
 		t.Fatal(err)
 	}
 	if got := second.Fitting("anything", nil); !reflect.DeepEqual(got, []handoff.Action{{Name: "read"}, operator[0]}) {
@@ -79,7 +80,26 @@ func TestOperatorWinsAndNodesAgree(t *testing.T) {
 	if !needed.Closed || !reflect.DeepEqual(needed.Actions, operator) || second.Needed(*needed, nil) != nil {
 		t.Errorf("needed = %+v", needed)
 	}
-	if err := first.Announce(ctx, "a", nil); err != nil || len(first.Actions()) != 2 {
+	if err := first.Announce(ctx, "a", handoff.Announcement{}, time.Now()); err != nil || len(first.Actions()) != 2 {
 		t.Errorf("after a withdrew: %+v, %v", first.Actions(), err)
+	}
+}
+
+func TestToolsOfAWorkerThatHasGoneAreForgotten(t *testing.T) {
+	c, _ := New(memstore.New(), nil)
+	for minute, step := range []struct {
+		worker string
+		ttlMS  int64
+		want   string
+	}{{"gone", 90_000, "gone"}, {"kept", 0, "gone kept"}, {"live", 90_000, "kept live"}, {"live", 90_000, "kept live"}, {"kept", 0, "kept live"}} {
+		list := handoff.Announcement{Actions: []handoff.Action{{Name: step.worker}}, TTLMS: step.ttlMS}
+		err := c.Announce(t.Context(), step.worker, list, time.Unix(int64(minute)*60, 0))
+		var names []string
+		for _, action := range c.Actions() {
+			names = append(names, action.Name)
+		}
+		if err != nil || strings.Join(names, " ") != step.want {
+			t.Errorf("minute %d: got %v, %v; want %s", minute, names, err, step.want)
+		}
 	}
 }

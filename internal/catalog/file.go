@@ -8,13 +8,13 @@ import (
 	"github.com/taskagent/task-agent/internal/textfile"
 )
 
-// ReadFile reads the operator's catalogue: YAML or JSON in the shape of an announcement.
+// ReadFile reads the operator's catalogue, in YAML or JSON.
 func ReadFile(path string) ([]handoff.Action, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	var file handoff.Announcement
+	var file handoff.OperatorActions
 	if err = textfile.DecodeYAML(text, &file); err == nil {
 		err = Check(file.Actions)
 	}

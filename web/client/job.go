@@ -58,6 +58,9 @@ func (j *Job) Facts() []handoff.LateReport {
 	return slices.Clone(j.facts)
 }
 
+// Restrictions returns the operator's entries for the actions that the worker announces. They bind every call.
+func (j *Job) Restrictions() []handoff.Action { return j.worker.operator.Load().Actions }
+
 func (j *Job) leaseLength() time.Duration {
 	return cmp.Or(time.Duration(j.LeaseMS)*time.Millisecond, j.worker.Lease, 30*time.Second)
 }

@@ -14,7 +14,7 @@ type Leases interface {
 	Claim(ctx context.Context, request handoff.ClaimRequest) (*handoff.Claim, error)
 	Heartbeat(ctx context.Context, leaseID string, beat handoff.Heartbeat) (handoff.Pulse, error)
 	Report(ctx context.Context, leaseID string, report handoff.Report) error
-	Announce(ctx context.Context, worker string, announcement handoff.Announcement) error
+	Announce(ctx context.Context, worker string, announcement handoff.Announcement) (handoff.OperatorActions, error)
 }
 
 // Claim takes one task, or returns nil if none came within the request's wait.
@@ -33,9 +33,9 @@ func (c *Client) Report(ctx context.Context, leaseID string, report handoff.Repo
 	return c.call(ctx, request{method: http.MethodPost, path: leasePath(leaseID) + "/feedback", body: report}, nil)
 }
 
-// Announce tells the service what a worker can do.
-func (c *Client) Announce(ctx context.Context, worker string, announcement handoff.Announcement) error {
-	return c.Do(ctx, http.MethodPut, "/v1/workers/"+url.PathEscape(worker), announcement, nil)
+// Announce tells the service what a worker can do, and returns the operator's entries for those actions.
+func (c *Client) Announce(ctx context.Context, worker string, announcement handoff.Announcement) (handoff.OperatorActions, error) {
+	return fetch[handoff.OperatorActions](ctx, c, request{method: http.MethodPut, path: "/v1/workers/" + url.PathEscape(worker), body: announcement})
 }
 
 func leasePath(leaseID string) string { return "/v1/leases/" + url.PathEscape(leaseID) }

@@ -101,7 +101,7 @@ func perform(t *testing.T, service *Client, name string, body []byte) (any, erro
 	case "delete":
 		return empty, session.Delete(ctx)
 	case "announce":
-		return empty, service.Announce(ctx, "robot", decode[handoff.Announcement](t, body))
+		return service.Announce(ctx, "robot", decode[handoff.Announcement](t, body))
 	case "claim", "claim_nothing":
 		return service.Claim(ctx, decode[handoff.ClaimRequest](t, body))
 	case "heartbeat":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,7 @@ const (
 	reportTimeout = 30 * time.Second
 	// announceEvery restores the catalogue of a service that has lost it.
 	announceEvery = time.Minute
+	announceTTL   = 3 * announceEvery
 )
 
 // Handler does one task. A report with no Outcome is a success; an error or a panic is reported as a failure.
@@ -34,7 +36,7 @@ type Worker struct {
 	Leases Leases
 	Name   string
 	Handle Handler
-	// Announce, if not empty, is sent before the first claim and again every minute.
+	// Announce, if not empty, is sent before the first claim and again every minute. It lapses after three.
 	Announce []handoff.Action
 	// Actions limits the claims, as in handoff.ClaimRequest.
 	Actions []string
@@ -43,6 +45,9 @@ type Worker struct {
 	// Concurrency is how many tasks run at once, 1 by default.
 	Concurrency int
 	Logger      *slog.Logger
+
+	// operator is the reply to the latest announcement.
+	operator *atomic.Pointer[handoff.OperatorActions]
 }
 
 // Run works until ctx ends, waits for its handlers and returns nil. It outlasts a service that is away, and returns
@@ -52,6 +57,8 @@ func (w Worker) Run(ctx context.Context) error {
 		return errors.New("a Worker needs Leases and Handle")
 	}
 	w.Logger = cmp.Or(w.Logger, slog.Default()).With("worker", w.Name)
+	w.operator = &atomic.Pointer[handoff.OperatorActions]{}
+	w.operator.Store(&handoff.OperatorActions{})
 	err := w.announce(ctx)
 	if err == nil {
 		group, ctx := errgroup.WithContext(ctx)
@@ -72,7 +79,11 @@ func (w Worker) announce(ctx context.Context) error {
 		return nil
 	}
 	return w.persist(ctx, "announce", func() error {
-		return w.Leases.Announce(ctx, w.Name, handoff.Announcement{Actions: w.Announce})
+		reply, err := w.Leases.Announce(ctx, w.Name, handoff.Announcement{Actions: w.Announce, TTLMS: announceTTL.Milliseconds()})
+		if err == nil {
+			w.operator.Store(&reply)
+		}
+		return err
 	})
 }
 
@@ -89,8 +100,16 @@ func (w Worker) keepClaiming(ctx context.Context) error {
 	request := handoff.ClaimRequest{Worker: w.Name, WaitMS: claimWait.Milliseconds(), LeaseMS: w.Lease.Milliseconds(), Actions: w.Actions}
 	for ctx.Err() == nil {
 		var claim *handoff.Claim
+		away := false
 		err := w.persist(ctx, "claim", func() (err error) {
+			// A service that was away may be back with another catalogue.
+			if away {
+				if err := w.announce(ctx); err != nil {
+					return err
+				}
+			}
 			claim, err = w.Leases.Claim(ctx, request)
+			away = err != nil
 			return err
 		})
 		switch {

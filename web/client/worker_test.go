@@ -58,7 +58,9 @@ func (l *scriptedLeases) Report(ctx context.Context, _ string, report handoff.Re
 	return ctx.Err()
 }
 
-func (l *scriptedLeases) Announce(context.Context, string, handoff.Announcement) error { return nil }
+func (l *scriptedLeases) Announce(context.Context, string, handoff.Announcement) (handoff.OperatorActions, error) {
+	return handoff.OperatorActions{}, nil
+}
 
 func TestWorker(t *testing.T) {
 	away, lost := blackboard.Refuse(blackboard.CodeUnavailable, "away"), blackboard.Refuse(blackboard.CodeLeaseLost, "lost")
