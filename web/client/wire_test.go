@@ -85,9 +85,9 @@ func perform(t *testing.T, service *Client, name string, body []byte) (any, erro
 	case "cancel":
 		return empty, session.Cancel(ctx)
 	case "answer":
-		return empty, session.Answer(ctx, "task-1", "", "The blue one")
+		return empty, session.Answer(ctx, "task-1", "message-1", "The blue one")
 	case "approve":
-		return empty, session.Approve(ctx, "task-1", "", false)
+		return empty, session.Approve(ctx, "task-1", "message-2", false)
 	case "set_profile":
 		return empty, session.SetProfile(ctx, decode[blackboard.Profile](t, body))
 	case "board":

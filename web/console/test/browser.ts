@@ -30,6 +30,8 @@ export const composer = (page: Page) => page.locator(".composer textarea");
 
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 
+export const tab = (page: Page, name: string) => page.getByRole("tab", { name, exact: true });
+
 export async function say(page: Page, text: string): Promise<void> {
   await composer(page).fill(text);
   await composer(page).press("Enter");

@@ -1,30 +1,13 @@
 import assert from "node:assert/strict";
-import { after, before, type TestContext, test } from "node:test";
-import type { Browser, BrowserContextOptions, Page } from "playwright-core";
-import { eventually, latch, Service } from "../../ts/test/service.js";
-import { button, composer, launch, say, stage, visit } from "./browser.js";
+import { test } from "node:test";
+import type { Page } from "playwright-core";
+import { eventually, latch, messageWhere } from "../../ts/test/service.js";
+import { button, composer, say, stage, tab } from "./browser.js";
 import { fillSession } from "./long-session.js";
 import { scriptedModel, tag } from "./model.js";
-
-let browser: Browser;
-before(async () => {
-  browser = await launch();
-});
-after(() => browser.close());
-
-async function open(t: TestContext, settings: Record<string, string> = {}, options?: BrowserContextOptions) {
-  const service = await Service.start(settings);
-  t.after(() => service.kill());
-  const { page, context, problems } = await visit(browser, `${service.url}/#/demo`, options);
-  t.after(async () => {
-    await context.close();
-    assert.deepEqual(problems, []);
-  });
-  return { service, session: service.client.session("demo"), page, context };
-}
+import { open } from "./open.js";
 
 const transcript = (page: Page) => page.locator("[data-seq] .markdown, .message.user").allTextContents();
-const tab = (page: Page, name: string) => page.getByRole("tab", { name });
 
 test("ask, watch the plan, fail a stage, change of mind, reload and finish", async (t) => {
   const { page, context, session } = await open(t);
@@ -99,7 +82,10 @@ test("questions and approvals are settled in place, and a stage is taken over", 
   await page.reload();
   await request.getByRole("button", { name: "Decline" }).waitFor();
   assert.equal(await button(page, "Approve").count(), 1, "only the latest request can be approved");
+  const sent = page.waitForRequest("**/approve");
   await button(page, "Decline").click();
+  const asked = await messageWhere(session, ({ payload }) => payload.action === "transfer");
+  assert.equal((await sent).postDataJSON().message_id, asked.message_id);
   await eventually("the refusal", async () => {
     const task = (await session.board()).tasks.find(({ task_id }) => task_id === paying.handoff.task.task_id);
     return task && !task.waiting && task.status !== "active";
@@ -174,7 +160,7 @@ test("in Chinese on a phone, Enter does not send while composing", async (t) => 
   assert.deepEqual(said, [{ speaker: "user", text: "先扫地再拖地\n谢谢" }]);
 
   await tab(page, "对话").focus();
-  for (const name of ["计划", "时间线", "日志"]) {
+  for (const name of ["计划", "时间线", "日志", "剧本"]) {
     await page.keyboard.press("ArrowRight");
     await page.getByRole("tabpanel", { name }).waitFor();
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, name);

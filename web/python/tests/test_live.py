@@ -53,7 +53,9 @@ async def test_a_question_is_answered_and_progress_carries_over(server, service)
     async with working(server, handle):
         await session.say(REQUEST)
         question = await until(session, reason="question")
-        await session.answer(question.task_id, "The blue one")
+        with pytest.raises(TaskAgentError, match="conflict"):
+            await session.answer(question.task_id, "The red one", "an-earlier-question")
+        await session.answer(question.task_id, "The blue one", question.message_id)
         await until(session, outcome="completed")
     assert (claims[1].answer, claims[1].progress) == ("The blue one", {"piles": None})
     assert claims[2].inputs[0].output == {"kept": None}

@@ -1,4 +1,5 @@
 import { type ClientOptions, Http, segment } from "./http.js";
+import { Playbooks } from "./playbooks.js";
 import { Session } from "./session.js";
 import type { Action, Claim, ClaimRequest, Heartbeat, Info, Listing, Pulse, Report } from "./types.js";
 import { type Handler, type WorkOptions, work } from "./worker.js";
@@ -6,9 +7,11 @@ import { type Handler, type WorkOptions, work } from "./worker.js";
 /** A connection to one task-agent service. It holds no socket of its own and needs no closing. */
 export class Client {
   readonly #http: Http;
+  readonly playbooks: Playbooks;
 
   constructor(options: ClientOptions = {}) {
     this.#http = new Http(options);
+    this.playbooks = new Playbooks(this.#http);
   }
 
   /** Describes the service. It needs no key. */

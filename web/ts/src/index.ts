@@ -1,5 +1,6 @@
 export { Client } from "./client.js";
 export { type ClientOptions, isTransient, newId, pause, TaskAgentError } from "./http.js";
+export type { Playbooks } from "./playbooks.js";
 export type { Log, Page, Session } from "./session.js";
 export type { Cursor, StreamOptions } from "./stream.js";
 export type * from "./types.js";

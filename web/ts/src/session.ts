@@ -5,6 +5,7 @@ import type {
   ChatFrame,
   Event,
   JournalEvent,
+  Playbook,
   Profile,
   Receipt,
   Report,
@@ -79,14 +80,14 @@ export class Session {
     return this.#command("cancel");
   }
 
-  /** Answers the question that a task is blocked on. */
-  answer(taskId: string, text: string): Promise<void> {
-    return this.#command("answer", { task_id: taskId, text });
+  /** Answers the question that a task is blocked on. `messageId`, that of the blocker, keeps it off a later question. */
+  answer(taskId: string, text: string, messageId?: string): Promise<void> {
+    return this.#command("answer", { task_id: taskId, text, message_id: messageId });
   }
 
-  /** Allows or refuses the call that a task waits to make. */
-  approve(taskId: string, approved: boolean): Promise<void> {
-    return this.#command("approve", { task_id: taskId, approved });
+  /** Allows or refuses the call that a task waits to make. `messageId` is as for `answer`. */
+  approve(taskId: string, approved: boolean, messageId?: string): Promise<void> {
+    return this.#command("approve", { task_id: taskId, approved, message_id: messageId });
   }
 
   /** Ends the worker's lease and takes the task off offer. Settle it with `feedback`. */
@@ -102,6 +103,11 @@ export class Session {
   /** Says whom the session serves. */
   async setProfile(profile: Profile): Promise<void> {
     await this.#http.json("PUT", `${this.#path}/profile`, { body: profile });
+  }
+
+  /** Makes a draft playbook of a completed intent, by default the newest. */
+  learn(intentId?: string): Promise<Playbook> {
+    return this.#http.json("POST", `${this.#path}/learn`, { body: { intent_id: intentId } });
   }
 
   /** Issues a token that lets a browser chat in this session only. */

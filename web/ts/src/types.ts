@@ -15,6 +15,7 @@ export type JournalEvent = Schemas["JournalEvent"];
 export type LateReport = Schemas["LateReport"];
 export type Listing = Schemas["Listing"];
 export type Message = Schemas["Message"];
+export type Playbook = Schemas["PlaybookSummary"];
 export type Profile = Schemas["Profile"];
 export type Pulse = Schemas["Pulse"];
 export type Receipt = Schemas["Receipt"];

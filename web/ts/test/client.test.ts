@@ -39,7 +39,8 @@ test("a worker takes a plan to its end, through a failure and a question", { tim
   });
   await session.say("Clear the desk, then sort the mail");
   const question = await messageWhere(session, (message) => message.payload.reason === "question");
-  await session.answer(question.task_id ?? "", "By date");
+  await assert.rejects(session.answer(question.task_id ?? "", "By size", "an-earlier-question"), { status: 409 });
+  await session.answer(question.task_id ?? "", "By date", question.message_id);
   await messageWhere(session, (message) => message.payload.outcome === "completed");
   assert.match(
     (await messageWhere(session, ({ payload }) => payload.reason === "stage_failed")).text,

@@ -8,7 +8,7 @@ export function asksUser(message: Message): boolean {
   return !!message.task_id && (message.payload.reason === "question" || message.payload.reason === "approval");
 }
 
-/** A task can ask several times. Only its latest request may be settled, or an old button would approve a new call. */
+/** A task can ask several times. Only its latest request can be settled. */
 function isOpen(message: Message, { activity, conversation }: LiveSession): boolean {
   if (!activity.board.value?.tasks.some((task) => task.task_id === message.task_id && task.waiting)) return false;
   const latest = conversation.frames.value.findLast(
@@ -20,13 +20,12 @@ function isOpen(message: Message, { activity, conversation }: LiveSession): bool
 /** The controls that settle a question or an approval, inside the message that asks. */
 export function Prompt({ frame: { message, seq }, live }: { frame: MessageFrame; live: LiveSession }) {
   const open = useComputed(() => isOpen(message, live));
-  // The board and the chat arrive apart. Until they agree, neither says which request is the open one.
-  const inStep = useComputed(() => live.activity.board.value?.last_seq === live.conversation.frames.value.at(-1)?.seq);
   const boardHasIt = useComputed(() => (live.activity.board.value?.last_seq ?? 0) >= seq);
   const sent = useSignal(false);
   const answer = useSignal("");
   const { run, pending, error } = useAction(live.activity.refresh);
   const { action, args, reason } = message.payload;
+  const { message_id } = message;
   const taskId = message.task_id ?? "";
   const settle = (request: () => Promise<void>) =>
     run(async () => {
@@ -40,17 +39,21 @@ export function Prompt({ frame: { message, seq }, live }: { frame: MessageFrame;
         <button
           type="button"
           class="primary"
-          disabled={pending || !inStep.value}
-          onClick={() => settle(() => live.api.approve(taskId, true))}
+          disabled={pending}
+          onClick={() => settle(() => live.api.approve(taskId, true, message_id))}
         >
           {t("chat.approve")}
         </button>
-        <button type="button" disabled={pending} onClick={() => settle(() => live.api.approve(taskId, false))}>
+        <button
+          type="button"
+          disabled={pending}
+          onClick={() => settle(() => live.api.approve(taskId, false, message_id))}
+        >
           {t("chat.decline")}
         </button>
       </div>
     ) : (
-      <form class="row" onSubmit={submitting(() => settle(() => live.api.answer(taskId, answer.value)))}>
+      <form class="row" onSubmit={submitting(() => settle(() => live.api.answer(taskId, answer.value, message_id)))}>
         <input
           aria-label={t("chat.yourAnswer")}
           placeholder={t("chat.yourAnswer")}

@@ -10,8 +10,11 @@ export function t(key: TextKey, values: Record<string, string | number> = {}): s
   return { en, zh }[language.value][key].replace(/\{(\w+)\}/g, (_, name: string) => String(values[name]));
 }
 
+/** The part of a text's key before its dot. */
+export type Group = { [Key in TextKey]: Key extends `${infer Name}.${string}` ? Name : never }[TextKey];
+
 /** Translates a name from the service. One that the console does not know is shown as it is. */
-export function named(group: "status" | "reason" | "call", name: string): string {
+export function named(group: Group, name: string): string {
   const key = `${group}.${name}`;
   return key in en ? t(key as TextKey) : name;
 }
@@ -20,7 +23,17 @@ const formats = computed(() => ({
   clock: new Intl.DateTimeFormat(language.value, { timeStyle: "medium", hourCycle: "h23" }),
   minute: new Intl.DateTimeFormat(language.value, { timeStyle: "short", hourCycle: "h23" }),
   day: new Intl.DateTimeFormat(language.value, { month: "short", day: "numeric" }),
+  count: new Intl.NumberFormat(language.value),
+  percent: new Intl.NumberFormat(language.value, { style: "percent" }),
 }));
+
+export function count(amount: number): string {
+  return formats.value.count.format(amount);
+}
+
+export function percent(share: number): string {
+  return formats.value.percent.format(share);
+}
 
 export function clock(unixSeconds: number): string {
   return formats.value.clock.format(unixSeconds * 1000);

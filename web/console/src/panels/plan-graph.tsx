@@ -1,5 +1,5 @@
-import { t } from "../i18n/index.js";
-import { StatusBadge } from "../ui/badge.js";
+import { named, t } from "../i18n/index.js";
+import { StatusBadge, Tag } from "../ui/badge.js";
 import type { PlanLayout, StageNode } from "./plan-layout.js";
 
 const cardHeight = 60;
@@ -74,7 +74,11 @@ export function StageCard({ node, selected, onSelect }: { node: StageNode } & Se
         </span>
         <StatusBadge status={state} />
       </span>
-      <span class="stage-goal clipped">{task.stage_label ?? task.goal}</span>
+      <span class="stage-line">
+        {task.stage.phase && <Tag>{named("settlement", task.stage.phase)}</Tag>}
+        {task.child_intent_id && <Tag>{t("plan.child")}</Tag>}
+        <span class="stage-goal clipped">{task.stage_label ?? task.goal}</span>
+      </span>
     </button>
   );
 }

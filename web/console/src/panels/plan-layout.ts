@@ -1,7 +1,7 @@
-import type { Task } from "@task-agent/client";
+import type { Intent, Task } from "@task-agent/client";
 
 /** A task's status, with `active` told apart by whether it can start and whether a worker has it. */
-export type StageState = Exclude<Task["status"], "active"> | "queued" | "ready" | "running";
+export type StageState = Exclude<Task["status"], "active"> | "queued" | "ready" | "running" | "checking";
 
 export interface StageNode {
   task: Task;
@@ -67,12 +67,31 @@ function intoRows(nodes: StageNode[]): StageNode[][] {
 }
 
 function stateOf({ task, follows }: StageNode): StageState {
+  if (task.checking) return "checking";
   if (task.status !== "active") return task.status;
-  if (task.worker) return "running";
+  if (task.worker || task.child_intent_id) return "running";
   return follows.every((parent) => parent.task.status === "completed") ? "ready" : "queued";
 }
 
 /** Whether an agent could report on the stage now. */
-export function isWorkable({ state }: StageNode): boolean {
-  return state === "ready" || state === "running" || state === "partial";
+export function isWorkable({ state, task }: StageNode): boolean {
+  return !task.child_intent_id && (state === "ready" || state === "running" || state === "partial");
+}
+
+export function stageName({ stage_index, goal }: Task): string {
+  return `${stage_index}. ${goal}`;
+}
+
+/** Orders intents for reading: live ones first, newest first, and each child right after its parent. */
+export function inReadingOrder(intents: Intent[]): Intent[] {
+  const ids = new Set(intents.map((intent) => intent.intent_id));
+  const family = (parent: Intent): Intent[] => [
+    parent,
+    ...intents.filter((child) => child.parent_intent_id === parent.intent_id).flatMap(family),
+  ];
+  return intents
+    .filter((intent) => !ids.has(intent.parent_intent_id ?? ""))
+    .reverse()
+    .sort((a, b) => Number(b.status === "active") - Number(a.status === "active"))
+    .flatMap(family);
 }

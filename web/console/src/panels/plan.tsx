@@ -3,27 +3,31 @@ import type { Board, Intent } from "@task-agent/client";
 import { useMemo } from "preact/hooks";
 import { t } from "../i18n/index.js";
 import type { LiveSession } from "../state/live-session.js";
-import { StatusBadge } from "../ui/badge.js";
+import { ErrorText, useAction } from "../ui/action.js";
+import { StatusBadge, Tag } from "../ui/badge.js";
+import { Fold } from "../ui/fold.js";
+import { PlanFacts } from "./plan-facts.js";
 import { PlanGraph, StageCard } from "./plan-graph.js";
-import { isWorkable, layOut } from "./plan-layout.js";
+import { inReadingOrder, isWorkable, layOut, stageName } from "./plan-layout.js";
+import { PlanParts } from "./plan-parts.js";
 import { StageDetail } from "./stage-detail.js";
 
 export function Plan({ live }: { live: LiveSession }) {
   const board = live.activity.board.value;
   if (!board) return null;
   if (board.intents.length === 0) return <p class="empty">{t("plan.empty")}</p>;
-  const isLive = (intent: Intent) => Number(intent.status === "active");
-  const intents = board.intents.toReversed().sort((a, b) => isLive(b) - isLive(a));
   return (
     <>
-      {intents.map((intent, index) => (
-        <IntentCard
+      {inReadingOrder(board.intents).map((intent, index) => (
+        <Fold
           key={intent.intent_id}
-          intent={intent}
-          board={board}
-          live={live}
-          prominent={index === 0 || !!isLive(intent)}
-        />
+          class={`intent card ${intent.parent_intent_id ? "child" : ""}`}
+          data-intent={intent.status}
+          prominent={index === 0 || intent.status === "active"}
+          summary={<Heading intent={intent} />}
+        >
+          <IntentPlan intent={intent} board={board} live={live} />
+        </Fold>
       ))}
     </>
   );
@@ -35,47 +39,49 @@ interface IntentProps {
   live: LiveSession;
 }
 
-/** Open while it is prominent, until the reader chooses. A closed one draws no graph. */
-function IntentCard({ prominent, ...props }: IntentProps & { prominent: boolean }) {
-  const { summary, status } = props.intent;
-  const choice = useSignal<boolean>();
-  const open = choice.value ?? prominent;
+function Heading({ intent }: { intent: Intent }) {
   return (
-    <details
-      class="intent card"
-      data-intent={status}
-      open={open}
-      onToggle={({ currentTarget }) => {
-        if (currentTarget.open !== open) choice.value = currentTarget.open;
-      }}
-    >
-      <summary>
-        <h3>{summary}</h3>
-        <StatusBadge status={status} />
-      </summary>
-      {open && <IntentPlan {...props} />}
-    </details>
+    <>
+      <h3>{intent.summary}</h3>
+      {intent.parent_intent_id && <Tag>{t("plan.child")}</Tag>}
+      {intent.cleanup && <Tag>{t("plan.cleanup")}</Tag>}
+      <StatusBadge status={intent.status} />
+    </>
   );
 }
 
+/** Where an intent came from, if not straight from a request. */
+function origins({ intent_id, parent_task_id, playbook }: Intent, { intents, tasks }: Board): string[] {
+  const replaced = intents.find((other) => other.superseded_by === intent_id);
+  const parent = tasks.find((task) => task.task_id === parent_task_id);
+  const tryId = tasks.find((task) => task.intent_id === intent_id && task.stage.phase === "cancel")?.stage.settles;
+  const triedIn = tasks.find((task) => task.task_id === tryId)?.intent_id;
+  const undone = intents.find((other) => other.intent_id === triedIn);
+  return [
+    replaced && t("plan.replaces", { summary: replaced.summary }),
+    parent && t("plan.expands", { stage: stageName(parent) }),
+    undone && t("plan.undoes", { summary: undone.summary }),
+    playbook?.route && t("plan.playbook", { name: playbook.name, route: t(`route.${playbook.route}`) }),
+  ].flatMap((origin) => origin ?? []);
+}
+
 function IntentPlan({ intent, board, live }: IntentProps) {
-  const layout = useMemo(
-    () => layOut(board.tasks.filter((task) => task.intent_id === intent.intent_id)),
-    [board, intent],
-  );
+  const tasks = useMemo(() => board.tasks.filter((task) => task.intent_id === intent.intent_id), [board, intent]);
+  const layout = useMemo(() => layOut(tasks), [tasks]);
   const chosen = useSignal<string>();
   const all = [...layout.current, ...layout.retired];
   const selected = all.find((node) => node.task.task_id === chosen.value) ?? layout.current.find(isWorkable);
   const selection = { selected, onSelect: (taskId: string) => (chosen.value = taskId) };
-  const replaced = board.intents.find((other) => other.superseded_by === intent.intent_id);
   const counted = layout.current.filter((node) => intent.status === "superseded" || node.state !== "superseded");
   const done = counted.filter((node) => node.state === "completed").length;
   return (
-    <div class="intent-body">
+    <div class="intent-body" data-chosen={!!chosen.value}>
       <p class="facts muted small">
         {counted.length > 0 && <span>{t("plan.progress", { done, total: counted.length })}</span>}
         {intent.revisions > 0 && <span>{t("plan.revisions", { count: intent.revisions })}</span>}
-        {replaced && <span>{t("plan.replaces", { summary: replaced.summary })}</span>}
+        {origins(intent, board).map((origin) => (
+          <span key={origin}>{origin}</span>
+        ))}
       </p>
       <PlanGraph layout={layout} {...selection} />
       {intent.plan_open && intent.status === "active" && <p class="planning small">{t("plan.open")}</p>}
@@ -97,6 +103,33 @@ function IntentPlan({ intent, board, live }: IntentProps) {
           ))}
         </div>
       )}
+      {intent.plan && <PlanParts plan={intent.plan} tasks={tasks} />}
+      <PlanFacts intent={intent} board={board} />
+      {isLesson(intent) && <Learn intent={intent} live={live} />}
+    </div>
+  );
+}
+
+function isLesson({ status, parent_intent_id, cleanup, playbook }: Intent): boolean {
+  return status === "completed" && !parent_intent_id && !cleanup && playbook?.route !== "reuse";
+}
+
+function Learn({ intent, live }: Omit<IntentProps, "board">) {
+  const name = useSignal<string>();
+  const { run, pending, error } = useAction();
+  const learn = () => run(async () => (name.value = (await live.api.learn(intent.intent_id)).name));
+  return (
+    <div class="small">
+      {name.value ? (
+        <p class="muted" role="status">
+          {t("plan.learned", { name: name.value })}
+        </p>
+      ) : (
+        <button type="button" disabled={pending} onClick={learn}>
+          {t("plan.learn")}
+        </button>
+      )}
+      <ErrorText error={error} />
     </div>
   );
 }

@@ -1,11 +1,11 @@
 import { useSignal } from "@preact/signals";
 import type { Task } from "@task-agent/client";
-import { Fragment } from "preact";
-import { type TextKey, t } from "../i18n/index.js";
+import { t } from "../i18n/index.js";
 import type { LiveSession } from "../state/live-session.js";
 import { ErrorText, useAction } from "../ui/action.js";
+import { callText, type Field, Fields } from "../ui/fields.js";
 import { Icon } from "../ui/icon.js";
-import { isWorkable, type StageNode } from "./plan-layout.js";
+import { isWorkable, stageName as name, type StageNode } from "./plan-layout.js";
 
 interface ControlProps {
   live: LiveSession;
@@ -16,16 +16,20 @@ interface ControlProps {
 
 export function StageDetail({ node, all, ...controls }: { node: StageNode; all: StageNode[] } & ControlProps) {
   const { task } = node;
-  const name = ({ stage_index, goal }: Task) => `${stage_index}. ${goal}`;
+  const tasks = controls.live.activity.board.value?.tasks ?? [];
+  const names = (some: Task[]) => some.map(name).join("\n");
   const replaced = all.filter((other) => other.replacedBy === task);
-  const facts: [TextKey, string | undefined | false][] = [
-    ["stage.after", node.follows.map((parent) => name(parent.task)).join("\n")],
-    ["stage.replaces", replaced.map((other) => name(other.task)).join("\n")],
+  const facts: Field[] = [
+    ["stage.after", names(node.follows.map((parent) => parent.task))],
+    ["stage.replaces", names(replaced.map((other) => other.task))],
+    ["stage.settles", names(tasks.filter((other) => other.task_id === task.stage.settles))],
+    ["stage.settledBy", names(tasks.filter((other) => other.stage.settles === task.task_id))],
     ["stage.replacedBy", node.replacedBy && name(node.replacedBy)],
     ["stage.context", task.context_summary],
     ["stage.constraints", task.constraints.join("\n")],
     ["stage.criteria", task.completion_criteria.join("\n")],
-    ["stage.action", task.stage.action && `${task.stage.action} ${JSON.stringify(task.stage.args ?? {})}`],
+    ["stage.action", callText(task.stage)],
+    ["stage.checkpoint", checkpointText(task.stage.checkpoint)],
     ["stage.attempt", task.attempt > 1 && String(task.attempt)],
     ["stage.question", task.question],
     ["stage.result", task.feedback_text !== task.question && task.feedback_text],
@@ -34,20 +38,14 @@ export function StageDetail({ node, all, ...controls }: { node: StageNode; all: 
   return (
     <div class="stage-detail">
       <h4>{name(task)}</h4>
-      <dl>
-        {facts.map(
-          ([label, value]) =>
-            value && (
-              <Fragment key={label}>
-                <dt>{t(label)}</dt>
-                <dd>{value}</dd>
-              </Fragment>
-            ),
-        )}
-      </dl>
+      <Fields of={facts} />
       {isWorkable(node) && <AgentControls task={task} {...controls} />}
     </div>
   );
+}
+
+function checkpointText(checkpoint: unknown): string | undefined {
+  return typeof checkpoint === "string" ? checkpoint : JSON.stringify(checkpoint ?? undefined);
 }
 
 const outcomes = [

@@ -70,14 +70,17 @@ class Session:
     async def cancel(self) -> None:
         await self._transport.call("POST", f"{self._path}/cancel")
 
-    async def answer(self, task_id: str, text: str) -> None:
-        """Not repeated after a cut connection, since it could land on the next question."""
-        body = {"task_id": task_id, "text": text}
+    async def answer(self, task_id: str, text: str, message_id: str | None = None) -> None:
+        """`message_id`, that of the blocker that asked, keeps the reply off a later question.
+
+        It may be absent, so the call is not repeated after a cut connection.
+        """
+        body = {"task_id": task_id, "text": text, "message_id": message_id}
         await self._transport.call("POST", f"{self._path}/answer", body, once=True)
 
-    async def approve(self, task_id: str, approved: bool) -> None:
-        """Like `answer`, not repeated after a cut connection."""
-        body = {"task_id": task_id, "approved": approved}
+    async def approve(self, task_id: str, approved: bool, message_id: str | None = None) -> None:
+        """Allows or refuses the call that a task waits on, in the same way as `answer`."""
+        body = {"task_id": task_id, "approved": approved, "message_id": message_id}
         await self._transport.call("POST", f"{self._path}/approve", body, once=True)
 
     async def set_profile(

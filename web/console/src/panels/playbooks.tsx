@@ -1,0 +1,116 @@
+import { useSignal } from "@preact/signals";
+import type { Playbook, Schemas } from "@task-agent/client";
+import { count, percent, t } from "../i18n/index.js";
+import { client } from "../state/access.js";
+import type { LiveSession } from "../state/live-session.js";
+import { useReading } from "../state/reading.js";
+import { ErrorText } from "../ui/action.js";
+import { StatusBadge, Tag } from "../ui/badge.js";
+import { Fold } from "../ui/fold.js";
+import { PlaybookReview } from "./playbook-review.js";
+
+const pageSize = 50;
+const statuses = ["draft", "validating", "shadow", "canary", "active", "retired"] as const;
+
+/** The registry, which all sessions share. It is read again whenever this session has news. */
+export function Playbooks({ live }: { live: LiveSession }) {
+  const request = useSignal("");
+  const status = useSignal<Playbook["status"]>();
+  /** Where each page after the first starts, up to the one that is shown. */
+  const starts = useSignal<string[]>([]);
+  const query = { q: request.value.trim(), status: status.value, after: starts.value.at(-1), limit: pageSize };
+  const { value, error, refresh } = useReading(
+    () => Promise.all([client.playbooks.list(query), client.playbooks.stats()]),
+    [JSON.stringify(query), live.activity.board.value?.last_seq],
+  );
+  const [page, stats] = value ?? [];
+  const next = page?.next;
+  return (
+    <>
+      {stats && <Figures stats={stats} />}
+      <div class="row" onChange={() => (starts.value = [])}>
+        <input
+          type="search"
+          aria-label={t("playbook.search")}
+          placeholder={t("playbook.search")}
+          onChange={(event) => (request.value = event.currentTarget.value)}
+        />
+        <select
+          aria-label={t("playbook.status")}
+          onChange={(event) => (status.value = statuses.find((each) => each === event.currentTarget.value))}
+        >
+          <option value="">{t("playbook.anyStatus")}</option>
+          {statuses.map((each) => (
+            <option key={each} value={each}>
+              {t(`lifecycle.${each}`)}
+            </option>
+          ))}
+        </select>
+      </div>
+      <ErrorText error={error} />
+      {page?.playbooks.length === 0 && (
+        <p class="empty">{t(query.q || query.status ? "playbook.noMatch" : "playbook.empty")}</p>
+      )}
+      {page?.playbooks.map((playbook) => (
+        <Fold key={playbook.name} class="playbook card" summary={<Heading playbook={playbook} />}>
+          <PlaybookReview playbook={playbook} onChanged={refresh} />
+        </Fold>
+      ))}
+      {(next || query.after) && (
+        <div class="row">
+          <button type="button" disabled={!query.after} onClick={() => (starts.value = starts.value.slice(0, -1))}>
+            {t("playbook.previous")}
+          </button>
+          <span class="grow" />
+          <button
+            type="button"
+            disabled={!next || next === query.after}
+            onClick={() => (starts.value = [...starts.value, next ?? ""])}
+          >
+            {t("playbook.next")}
+          </button>
+        </div>
+      )}
+    </>
+  );
+}
+
+function Figures({ stats }: { stats: Schemas["PlaybookStats"] }) {
+  const hits = t("playbook.hits", { hits: count(stats.reuse + stats.hybrid), requests: count(stats.requests) });
+  return (
+    <div class="figures">
+      <Figure label={t("playbook.hitRate")} value={stats.requests ? percent(stats.hit_rate) : "–"} note={hits} />
+      <Figure
+        label={t("playbook.tokensSaved")}
+        value={stats.plans ? count(stats.tokens_saved) : "–"}
+        note={t(stats.plans ? "playbook.estimate" : "playbook.noEstimate")}
+      />
+    </div>
+  );
+}
+
+function Figure({ label, value, note }: { label: string; value: string; note: string }) {
+  return (
+    <figure class="card">
+      <figcaption class="muted small">{label}</figcaption>
+      <b>{value}</b>
+      <p class="muted small">{note}</p>
+    </figure>
+  );
+}
+
+function Heading({ playbook }: { playbook: Playbook }) {
+  const { name, description, kind, status, version, versions } = playbook;
+  const awaitsReview = versions.some((each) => each.version !== version && each.status === "draft");
+  return (
+    <>
+      <div class="grow">
+        <h3>{name}</h3>
+        <p class="muted small">{description}</p>
+      </div>
+      {kind !== "workflow" && <Tag>{t(`kind.${kind}`)}</Tag>}
+      {awaitsReview && <Tag>{t("playbook.newDraft")}</Tag>}
+      <StatusBadge group="lifecycle" status={status} />
+    </>
+  );
+}
