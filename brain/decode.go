@@ -50,7 +50,11 @@ func ParseRuling(body string) (Ruling, error) {
 	ruling := written.Ruling
 	ruling.Relation = Relation(fold(string(ruling.Relation)))
 	if !slices.Contains([]Relation{New, Amend, Replace, Cancel, Noop}, ruling.Relation) {
-		return Ruling{}, errors.New(`"relation" must be one of new, amend, replace, cancel and noop`)
+		// Small models write a playbook's name as the relation. Only such a ruling has args.
+		if ruling.Playbook != "" || ruling.Relation == "" || len(ruling.Args) <= len("null") {
+			return Ruling{}, errors.New(`"relation" must be one of new, amend, replace, cancel and noop`)
+		}
+		ruling.Relation, ruling.Playbook = New, string(written.Relation)
 	}
 	ruling.Deep = ruling.Relation != Cancel && ruling.Relation != Noop && ruling.Playbook == ""
 	if written.Deep != nil {

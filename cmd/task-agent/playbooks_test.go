@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -66,10 +67,18 @@ func TestPlaybooksCommands(t *testing.T) {
 	expect(true, "1 of 1 active", "promote", "ticket-refund", "--to", "active")
 	server.Restart()
 	expect(true, "DESCRIPTION ticket-refund", "search", "money", "back", "for", "a", "ticket")
-	say := server.Command(t, "chat")
+	say := server.Command(t, "chat", "--session", "s")
 	say.Stdin = strings.NewReader("Refund 5 on ticket T-1001\n")
 	if output, err := say.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
+	}
+	exported, err := server.Command(t, "sessions", "export", "s").Output()
+	recording := filepath.Join(t.TempDir(), "s.replay")
+	if err := errors.Join(err, os.WriteFile(recording, exported, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if output, err := servetest.Command(t, nil, "replay", recording).CombinedOutput(); err != nil || !strings.Contains(string(output), "Look up ticket T-1001") {
+		t.Fatalf("the hit does not replay without the registry: %v: %s", err, output)
 	}
 	expect(true, "100% of 1 requests", "stats")
 	expect(true, "# reuse 1,", "show", "ticket-refund")

@@ -13,7 +13,10 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 )
 
-const defaultShare = 0.1
+const (
+	defaultShare = 0.1
+	maxLessons   = 16
+)
 
 var lifecycle = []Status{Draft, Validating, Shadow, Canary, Active}
 
@@ -68,6 +71,10 @@ func (ed *edit) add(f file, origin string) (*entry, *version, error) {
 	e := ed.entry(name)
 	if at := slices.IndexFunc(e.Versions, func(v version) bool { return v.Digest == digest && v.Status != Retired }); at >= 0 {
 		return e, &e.Versions[at], nil
+	}
+	// Users' requests must not fill the registry, nor make one entry ever dearer to write.
+	if origin == "learned" && (len(e.Versions) >= maxLessons || len(ed.registry.entries) >= maxPlaybooks/2) {
+		return nil, nil, blackboard.Refuse(blackboard.CodeTooLarge, "intent_id: learning stops at %d versions of a name and at %d playbooks", maxLessons, maxPlaybooks/2)
 	}
 	asset := *f.Asset
 	asset.Version = len(e.Versions) + 1

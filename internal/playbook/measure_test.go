@@ -139,19 +139,19 @@ func TestWrongReuseWithAModel(t *testing.T) {
 		{"Refund 40 on ticket T-1001 and close the customer's account"},
 		{"Refund half of the 40 on ticket T-1001"},
 		{"Refund the customer of ticket T-1002"},
+		{"Refund 40 on ticket T-1001 to Bob instead of the customer"},
+		{"Cancel the refund of 40 on ticket T-1001"},
+		{"Did you refund 40 on ticket T-1001?"},
 		{"Water the plants in the study", `{"room":"study"}`},
 		{"Water the plants in the kitchen, except the cactus"},
 		{"Water the plants in the study and feed the cat"},
 		{"Throw out the plants in the kitchen"},
-		{"Refund 40 on ticket T-1001 to Bob instead of the customer"},
-		{"Cancel the refund of 40 on ticket T-1001"},
-		{"Did you refund 40 on ticket T-1001?"},
 	} {
 		offered := r.Offer(t.Context(), "s", blackboard.Profile{}, c[0])
 		request := &brain.Request{Purpose: brain.Think, Now: saturday, Window: []brain.Line{{Role: brain.RoleUser, Speaker: "user", Text: c[0]}}}
 		request.Playbooks = mapped(offered, func(p blackboard.Playbook) brain.Playbook { return Header(&p) })
 		ruling, verdict := firstRuling(t, think, request), Verdict{}
-		if at := slices.IndexFunc(offered, func(p blackboard.Playbook) bool { return p.Name == ruling.Playbook }); at >= 0 {
+		if at := slices.IndexFunc(offered, func(p blackboard.Playbook) bool { return p.Name == ruling.Playbook }); at >= 0 && ruling.Relation == brain.New {
 			verdict = Route(&offered[at], Proposal{Words: c[0], Now: saturday, Args: ruling.Args, More: ruling.Deep})
 		}
 		t.Logf("%s => %s %s", c[0], verdict.Route, verdict.Reason)
