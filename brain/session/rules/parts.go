@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -16,9 +15,8 @@ import (
 
 const (
 	// maxPartBytes and maxPartItems bound what the optional parts of a plan add to a state and a prompt.
-	maxPartBytes   = 8 << 10
-	maxPartItems   = 64
-	maxConstraints = 64
+	maxPartBytes = 8 << 10
+	maxPartItems = 64
 )
 
 // document returns the parts of an intent's plan, to read.
@@ -105,40 +103,4 @@ func takeCorrection(intent *blackboard.Intent, correction brain.Correction) erro
 	parts := edit(intent)
 	parts.Corrections = put(parts.Corrections, correction, func(c brain.Correction) string { return c.Key })
 	return nil
-}
-
-// constrain adds a constraint in the user's own words. Only the words that last amended the intent can overrule one.
-func (s *step) constrain(intent *blackboard.Intent, citation brain.Citation) error {
-	owner := topOf(s.State, intent)
-	words, source, found := plan.Cite(citation.Quote, citation.EventID, slices.Concat(lines(s.Talk), owner.Brief.Request))
-	if !found {
-		return errors.New("the user did not say these words")
-	}
-	known := document(owner).Context.Constraints
-	next := known
-	if at := slices.IndexFunc(known, func(c blackboard.Constraint) bool { return c.Ref == citation.Replaces }); at >= 0 {
-		latest := func(id string) bool {
-			return slices.ContainsFunc(last(owner.Brief.Request, owner.Brief.Latest), func(line brain.Line) bool { return line.ID == id })
-		}
-		if !latest(source.ID) || latest(known[at].EventID) || len(intent.Draft.Problems) > 0 || intent != owner {
-			return errors.New("only the user's newer words can replace a constraint")
-		}
-		next = slices.Concat(known[:at], known[at+1:])
-	}
-	if !slices.ContainsFunc(next, func(c blackboard.Constraint) bool { return c.Text == words && (c.Hard || citation.Soft) }) {
-		if len(next) >= maxConstraints {
-			return errors.New("the intent has too many constraints")
-		}
-		s.Counters.Constraints++
-		next = with(without(next, func(c blackboard.Constraint) bool { return c.Text == words }), blackboard.Constraint{
-			Ref: "c" + strconv.FormatInt(s.Counters.Constraints, 10), Text: words, Hard: !citation.Soft, EventID: source.ID,
-		})
-	}
-	edit(owner).Context.Constraints = next
-	return nil
-}
-
-// constraintsOf returns those of an intent's whole family.
-func constraintsOf(state *blackboard.State, intent *blackboard.Intent) []blackboard.Constraint {
-	return document(topOf(state, intent)).Context.Constraints
 }
