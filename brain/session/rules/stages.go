@@ -54,6 +54,10 @@ func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source hand
 		stage.Key = deriveKey(stage.Goal, draft.Seen)
 	}
 	spec.Key, spec.Source = stage.Key, source
+	if spec.Risk != handoff.RiskHigh && s.wasRisky(intent, stage) {
+		spec.Risk = handoff.RiskHigh
+		spec.Digest = digestOf(spec.Stage)
+	}
 	old := g.byKey[stage.Key]
 	if old != nil && old.Spec.Settles != "" {
 		return // A confirm is code's to issue.
@@ -111,6 +115,16 @@ func (s *step) propose(intent *blackboard.Intent, stage brain.Stage, source hand
 		spec.Redo = spec.Redo || done
 		s.issue(intent, spec, firstTask(old, twin), gap)
 	}
+}
+
+// wasRisky reports whether the request has had this stage as a high-risk one. Writing it again without its risk must not
+// get it past the user.
+func (s *step) wasRisky(intent *blackboard.Intent, stage brain.Stage) bool {
+	return slices.ContainsFunc(s.Tasks, func(task *blackboard.Task) bool {
+		spec := task.Spec
+		return spec.Risk == handoff.RiskHigh && spec.RootID == intent.RootID &&
+			(spec.IntentID == intent.ID && spec.Key == stage.Key && spec.Action == stage.Action || pathOf(written(task)) == pathOf(stage))
+	})
 }
 
 // withBound makes a stage follow each stage whose result its args bind.
