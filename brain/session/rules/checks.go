@@ -48,6 +48,16 @@ func (s *step) bind(g graph, task *blackboard.Task) bool {
 	return true
 }
 
+// outdateBindings marks the stages that have yet to act on values from a result that is being replaced.
+func (s *step) outdateBindings(intent *blackboard.Intent, replaced *blackboard.Task) {
+	for _, task := range s.Tasks {
+		if spec := task.Spec; spec.IntentID == intent.ID && unfinished(task) && !s.started(task) &&
+			slices.Contains(plan.BoundStages(spec.Template), replaced.Spec.Key) {
+			s.setTrust(task.ID, blackboard.Dirty)
+		}
+	}
+}
+
 // takeCheckpoint adds a check to a stage that has been written already, and may even be done.
 func (s *step) takeCheckpoint(intent *blackboard.Intent, checkpoint brain.Checkpoint) error {
 	checkpoint.Key = cmp.Or(checkpoint.Key, intent.Draft.Previous)

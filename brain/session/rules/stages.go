@@ -249,6 +249,7 @@ func (s *step) addTask(intent *blackboard.Intent, spec *blackboard.Spec, old *bl
 		}
 		old.Retired, old.Unconfirmed = true, false
 		s.revoke(old, handoff.Superseded, task.ID)
+		s.outdateBindings(intent, old)
 		if old.Spec.Key != spec.Key {
 			s.renameKey(s.graph(intent), old.Spec.Key, spec.Key)
 		}
