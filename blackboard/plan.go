@@ -24,6 +24,8 @@ type Plan struct {
 type PlanContext struct {
 	brain.Context
 	Constraints []Constraint `json:"constraints,omitempty"`
+	// Overruled are those that the user has since replaced.
+	Overruled []Constraint `json:"overruled,omitempty"`
 }
 
 // Constraint is a limit in the user's own words.

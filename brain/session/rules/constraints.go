@@ -2,11 +2,14 @@ package rules
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
+	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/internal/plan"
 )
 
@@ -19,7 +22,12 @@ func (s *step) constrain(intent *blackboard.Intent, citation brain.Citation) err
 	if !found {
 		return errors.New("the user did not say these words")
 	}
-	known := document(owner).Context.Constraints
+	known, overruled := document(owner).Context.Constraints, document(owner).Context.Overruled
+	if slices.ContainsFunc(overruled, func(c blackboard.Constraint) bool {
+		return c.EventID == source.ID && (strings.Contains(c.Text, words) || strings.Contains(words, c.Text))
+	}) {
+		return errors.New("the user has overruled these words")
+	}
 	next := known
 	if at := slices.IndexFunc(known, func(c blackboard.Constraint) bool { return c.Ref == citation.Replaces }); at >= 0 {
 		latest := func(id string) bool {
@@ -29,6 +37,9 @@ func (s *step) constrain(intent *blackboard.Intent, citation brain.Citation) err
 			return errors.New("only the user's newer words can replace a constraint")
 		}
 		next = slices.Concat(known[:at], known[at+1:])
+		overruled = last(with(overruled, known[at]), maxConstraints)
+		// Code cannot tell whether the new words mean that, so the user must be able to object.
+		s.sayAbout(owner, speech{kind: chat.Progress, text: fmt.Sprintf(s.words().overruled, known[at].Text, words)})
 	}
 	if !slices.ContainsFunc(next, func(c blackboard.Constraint) bool { return c.Text == words && (c.Hard || citation.Soft) }) {
 		if len(next) >= maxConstraints {
@@ -39,7 +50,8 @@ func (s *step) constrain(intent *blackboard.Intent, citation brain.Citation) err
 			Ref: "c" + strconv.FormatInt(s.Counters.Constraints, 10), Text: words, Hard: !citation.Soft, EventID: source.ID,
 		})
 	}
-	edit(owner).Context.Constraints = next
+	context := &edit(owner).Context
+	context.Constraints, context.Overruled = next, overruled
 	return nil
 }
 

@@ -121,8 +121,8 @@ func (s *step) openIntent(run *blackboard.Run, ruling brain.Ruling, replaced *bl
 	intent := s.newIntent(s.brief(run, ruling, nil))
 	if replaced != nil {
 		intent.RootID = replaced.RootID
-		if constraints := constraintsOf(s.State, replaced); len(constraints) > 0 {
-			edit(intent).Context.Constraints = constraints // A ruling is a model's, and cannot drop them.
+		if known := document(replaced).Context; len(known.Constraints) > 0 {
+			edit(intent).Context = blackboard.PlanContext{Constraints: known.Constraints, Overruled: known.Overruled} // A ruling is a model's, and cannot drop them.
 		}
 	}
 	if replacing {

@@ -16,7 +16,7 @@ type phrasebook struct {
 	lateRevoked, lateOther                                             string
 	badStage, overBudget, tooManyStages, tooManyIntents, onHold        string
 	refusedAtGate, checkFailed, unverified, howToGoOn, backAndForth    string
-	restedOnWrong, releasing                                           string
+	restedOnWrong, releasing, overruled                                string
 	playbookNeeds, playbookRejects, beyondPlaybook                     string
 	faults                                                             map[brain.Cause]string
 }
@@ -84,6 +84,7 @@ var english = phrasebook{
 	howToGoOn:       "How should I go on with this step? %s",
 	backAndForth:    "I am going back and forth between “%s” and “%s”, and both have failed. How should I go on?",
 	restedOnWrong:   "These finished steps rested on something that turned out to be wrong:",
+	overruled:       "I now go by “%[2]s”, and no longer by “%[1]s”.",
 	releasing:       "Cancel the reservations that are no longer needed",
 	playbookNeeds:   "To go on, I need to know: %s",
 	playbookRejects: "The playbook %s cannot do this: %s",
@@ -135,6 +136,7 @@ var chinese = phrasebook{
 	howToGoOn:       "这一步该怎么继续？%s",
 	backAndForth:    "我在“%s”和“%s”之间来回尝试，两种都失败了。接下来该怎么做？",
 	restedOnWrong:   "下面这些已完成的步骤所依据的信息是错的：",
+	overruled:       "现在按“%[2]s”来办，不再按“%[1]s”。",
 	releasing:       "撤销不再需要的预留",
 	playbookNeeds:   "还需要你告诉我：%s",
 	playbookRejects: "预案 %s 不能处理这个请求：%s",
