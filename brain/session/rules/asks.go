@@ -83,7 +83,8 @@ func (s *step) takeAnswer(answer *Answer) error {
 }
 
 // answerFromChat gives a task the user's own words when the fast brain says that they answer it. Chat never approves.
-func (s *step) answerFromChat(run *blackboard.Run, ruling brain.Ruling, target *blackboard.Intent) {
+// It returns the id of that task's intent.
+func (s *step) answerFromChat(run *blackboard.Run, ruling brain.Ruling, target *blackboard.Intent) string {
 	var words []string
 	for _, entry := range s.unread(run.After, run.Through) {
 		if entry.FromUser() {
@@ -91,7 +92,7 @@ func (s *step) answerFromChat(run *blackboard.Run, ruling brain.Ruling, target *
 		}
 	}
 	if ruling.Answers == "" || len(words) == 0 {
-		return
+		return ""
 	}
 	asking := without(s.Tasks, func(task *blackboard.Task) bool {
 		return task.Ask == nil || task.Ask.Approval || task.Spec.Key != ruling.Answers && task.ID != ruling.Answers
@@ -99,9 +100,11 @@ func (s *step) answerFromChat(run *blackboard.Run, ruling brain.Ruling, target *
 	if len(asking) > 1 && target != nil {
 		asking = without(asking, func(task *blackboard.Task) bool { return task.Spec.IntentID != target.ID })
 	}
-	if len(asking) == 1 {
-		s.resume(asking[0], &blackboard.Reply{Answer: strings.Join(words, "\n")})
+	if len(asking) != 1 {
+		return ""
 	}
+	s.resume(asking[0], &blackboard.Reply{Answer: strings.Join(words, "\n")})
+	return asking[0].Spec.IntentID
 }
 
 func (s *step) takeApproval(decision *Approve) error {

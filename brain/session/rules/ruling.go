@@ -26,7 +26,7 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 		return
 	}
 	run.IntentID, run.Reading.Relation, run.Reading.Replied = "", ruling.Relation, false
-	s.answerFromChat(run, ruling, target)
+	constrained := s.answerFromChat(run, ruling, target)
 	s.takeUserCorrections(run, ruling, target)
 	switch relation := ruling.Relation; {
 	case s.supplyPlaybook(run, ruling):
@@ -43,7 +43,10 @@ func (s *step) applyRuling(run *blackboard.Run, ruling brain.Ruling) {
 	default:
 		s.openIntent(run, ruling, nil)
 	}
-	if intent := s.Intent(run.IntentID); intent != nil && intent.Live() && ruling.Relation != brain.Noop {
+	if ruling.Relation != brain.Noop { // Mere talk sets no limit, but an answer can.
+		constrained = run.IntentID
+	}
+	if intent := s.Intent(constrained); intent != nil && intent.Live() {
 		for _, quote := range last(ruling.Constraints, maxConstraints) {
 			s.takePart(intent, blackboard.Chunk{Tag: tags.Constraint, Body: string(encode(brain.Citation{Quote: quote}))})
 		}
