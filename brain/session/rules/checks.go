@@ -70,11 +70,23 @@ func (s *step) takeCheckpoint(intent *blackboard.Intent, checkpoint brain.Checkp
 		checkpoint.Holds, checkpoint.Schema = nil, nil
 	}
 	parts, g := edit(intent), s.graph(intent)
-	parts.Checkpoints = put(parts.Checkpoints, checkpoint, func(c brain.Checkpoint) string { return c.Key })
-	if task := g.byKey[checkpoint.Key]; task != nil && task.Status == handoff.Completed && !stale(task) {
-		if _, err := plan.Check([]brain.Checkpoint{checkpoint}, task.Spec.Args, *task.Result, func() plan.Results { return g.results() }); err != nil {
-			s.invalidate(task.ID)
+	parts.Checkpoints = put(parts.Checkpoints, checkpoint, func(c brain.Checkpoint) string {
+		if intent.Draft.Revising { // Only a revision can replace a check; any other run adds one.
+			return c.Key
 		}
+		return string(encode(c))
+	})
+	task := g.byKey[checkpoint.Key]
+	if task == nil || stale(task) || task.Status != handoff.Completed && !task.Checking {
+		return nil
+	}
+	switch _, err := plan.Check([]brain.Checkpoint{checkpoint}, task.Spec.Args, *task.Result, func() plan.Results { return g.results() }); {
+	case err == nil:
+	case task.Checking:
+		s.stopChecking(task)
+		s.failStage(task, fmt.Sprintf(s.words().checkFailed, err))
+	default:
+		s.invalidate(task.ID)
 	}
 	return nil
 }

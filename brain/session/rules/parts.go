@@ -31,8 +31,7 @@ func edit(intent *blackboard.Intent) *blackboard.Plan {
 	return &next
 }
 
-// takePart takes one of the optional tags. One that cannot be used is journaled and costs the plan nothing, except a
-// checkpoint: a stage must not pass for lack of its check.
+// takePart takes one of the optional tags. One that cannot be used is journaled and costs the plan nothing.
 func (s *step) takePart(intent *blackboard.Intent, chunk blackboard.Chunk) {
 	err := errors.New("it is too long")
 	if len(chunk.Body) <= maxPartBytes {
@@ -58,6 +57,10 @@ func (s *step) applyPart(intent *blackboard.Intent, chunk blackboard.Chunk) erro
 	case tags.Choice:
 		return decoded(body, func(choice brain.Choice) error { return s.takeChoice(intent, choice) })
 	case tags.Checkpoint:
+		if !strings.Contains(body, "{") { // Bare text, as a stage's field may be.
+			checkpoint, err := plan.ReadCheckpoint(encode(body))
+			return cmp.Or(err, s.takeCheckpoint(intent, checkpoint))
+		}
 		return decoded(body, func(checkpoint brain.Checkpoint) error { return s.takeCheckpoint(intent, checkpoint) })
 	case tags.Correction:
 		return decoded(body, func(correction brain.Correction) error { return takeCorrection(intent, correction) })
