@@ -67,6 +67,10 @@ func (s *step) reportToParent(child *blackboard.Intent) {
 		if output := encode(g.results()); len(output) <= blackboard.MaxJSONBytes {
 			report.Output = output
 		}
+		spec := respec(task) // The stage's result rests on all that the child's did.
+		for _, part := range g.tasks {
+			spec.Basis = with(spec.Basis, part.ID)
+		}
 	case blackboard.IntentFailed:
 		report.Outcome = handoff.OutcomeFailed
 	default:
