@@ -45,6 +45,7 @@ func (s *step) advance(intent *blackboard.Intent) {
 		spent.Revisions++
 		s.beginRevision(intent, g.failures(), "")
 		s.again = true
+	case s.waitsForFamily(g):
 	case s.confirmTries(g):
 		s.again = true
 	case g.canMove():

@@ -14,6 +14,9 @@ import (
 
 func openTry(task *blackboard.Task) bool { return task.Spec.Confirm != nil && task.Settled == "" }
 
+// unheld reports whether a task is a try that has not succeeded.
+func unheld(task *blackboard.Task) bool { return openTry(task) && task.Status != handoff.Completed }
+
 // waitsForConfirm reports whether a stage that follows a try must wait until the try is confirmed. A stage that is
 // itself needed for a try cannot.
 func (g graph) waitsForConfirm(task, try *blackboard.Task) bool {
@@ -25,10 +28,36 @@ func (g graph) waitsForConfirm(task, try *blackboard.Task) bool {
 	})
 }
 
+// waitsForFamily reports whether a plan's confirms must wait for its parent, children or siblings.
+func (s *step) waitsForFamily(g graph) bool {
+	if !slices.ContainsFunc(g.tasks, openTry) || slices.ContainsFunc(g.tasks, unheld) {
+		return false
+	}
+	top := topOf(s.State, g.intent)
+	return slices.ContainsFunc(s.Intents, func(other *blackboard.Intent) bool {
+		if !other.Live() || other.Broken || topOf(s.State, other) != top {
+			return false
+		}
+		return other.Open || s.graph(other).mayStillTry()
+	})
+}
+
+// mayStillTry reports whether a try has yet to succeed, or a child to be planned. One that follows a child's end, or
+// a child that follows a confirm, cannot be waited for.
+func (g graph) mayStillTry() bool {
+	unplanned := func(task *blackboard.Task) bool { return task.Spec.Expand && task.Status == handoff.Draft }
+	return slices.ContainsFunc(g.tasks, func(task *blackboard.Task) bool {
+		return (unplanned(task) || openTry(task) && !task.Status.Final()) && !slices.ContainsFunc(g.tasks, func(earlier *blackboard.Task) bool {
+			return (earlier.Spec.Expand && earlier.Status != handoff.Completed || unplanned(task) && openTry(earlier)) &&
+				g.reaches(task.Spec.After, earlier.Spec.Key)
+		})
+	})
+}
+
 // confirmTries issues the confirms of a closed plan whose tries have all succeeded, and reports whether it did.
 func (s *step) confirmTries(g graph) bool {
 	tries := without(g.inOrder(), func(task *blackboard.Task) bool { return !openTry(task) })
-	if slices.ContainsFunc(tries, func(try *blackboard.Task) bool { return try.Status != handoff.Completed }) {
+	if slices.ContainsFunc(tries, unheld) {
 		return false
 	}
 	previous, issued := "", false
