@@ -70,10 +70,8 @@ func (g Gates) PassStep(step brain.Step) (brain.Step, error) {
 	if action == nil {
 		return step, fmt.Errorf("the action %q is not in the catalogue; use one that is, or none", step.Action)
 	}
-	for _, scope := range action.Scopes {
-		if !slices.Contains(g.Scopes, scope) {
-			return step, fmt.Errorf("the action %q needs the scope %q, which this user lacks", step.Action, scope)
-		}
+	if err := g.CheckScopes(step.Action); err != nil {
+		return step, err
 	}
 	if action.Risk == handoff.RiskHigh || action.SideEffects && action.Risk == "" {
 		step.Risk = handoff.RiskHigh
@@ -82,6 +80,18 @@ func (g Gates) PassStep(step brain.Step) (brain.Step, error) {
 		return step, nil
 	}
 	return step, checkArgs(action, step.Args)
+}
+
+// CheckScopes refuses a listed action that the user may not use.
+func (g Gates) CheckScopes(name string) error {
+	if action := g.Catalogue.Action(name); action != nil {
+		for _, scope := range action.Scopes {
+			if !slices.Contains(g.Scopes, scope) {
+				return fmt.Errorf("the action %q needs the scope %q, which this user lacks", name, scope)
+			}
+		}
+	}
+	return nil
 }
 
 func checkArgs(action *handoff.Action, args json.RawMessage) error {

@@ -35,6 +35,11 @@ func (s *step) dispatch(intent *blackboard.Intent) {
 		free := known && !paused && !task.Unconfirmed && !stale(task) && !task.Checking && task.ChildID == "" && (task.Announced || !underReview)
 		ready := free && g.ready(task) && task.Spec.Version <= unsettled && (task.Spec.Confirm == nil || !s.releasing(intent))
 		if free && !s.started(task) {
+			// The profile may have changed since the gates. A cancel only undoes what was allowed.
+			if err := s.gates().CheckScopes(task.Spec.Action); err != nil && !intent.Cleanup {
+				s.failStage(task, fmt.Sprintf(s.words().refusedAtGate, err))
+				continue
+			}
 			setLineage(intent, task, earlier, ready)
 			if task.ReadyAt != 0 && !g.ready(task) { // A revision has put another stage before it.
 				task.ReadyAt = 0

@@ -118,6 +118,7 @@ func (s *step) take() error {
 		return s.takeOver(in.TakeOver)
 	case in.Profile != nil:
 		s.Setup.Profile, s.Turn.UpdatedAt = *in.Profile, s.now
+		s.Setup.Profile.Scopes = with(in.Profile.Scopes) // An empty list is read back as none.
 		return in.Profile.Check()
 	}
 	return nil
