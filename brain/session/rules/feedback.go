@@ -48,6 +48,9 @@ func (s *step) takeReport(task *blackboard.Task, report handoff.Report) {
 	if task.Status == handoff.Failed && report.Outcome != handoff.OutcomeSuccess || (task.Ask != nil || task.Checking) && sameReport(task.Result, report) {
 		return
 	}
+	if report.Outcome == handoff.OutcomePartial && task.Ask != nil && task.Ask.Approval {
+		return // Only the user ends the wait for an approval.
+	}
 	s.stopChecking(task)
 	task.Refused = report.Outcome == handoff.OutcomeFailed
 	task.Result, task.Ask, task.StartedAt = &report, nil, cmp.Or(task.StartedAt, s.now)
