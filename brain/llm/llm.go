@@ -48,8 +48,9 @@ var languageRules = map[string]string{"en": "Write in the user's language.", "zh
 
 // PURPOSE.txt holds the instructions. PURPOSE.LANGUAGE.txt may hold examples: prompts and answers in turn, between
 // lines of "---". A small model answers in the language of its last example, so languages are never mixed.
+// PURPOSE.gbnf may hold a grammar of the answer, over the rules in json.gbnf.
 //
-//go:embed prompts/*.txt
+//go:embed prompts
 var promptFiles embed.FS
 
 type opening struct {
@@ -62,15 +63,19 @@ type modelBrain struct {
 	client  *model.Client
 	sources []Knowledge
 	// fixed holds the messages that every prompt starts with.
-	fixed map[opening][]model.Message
+	fixed    map[opening][]model.Message
+	grammars map[brain.Purpose]string
 }
 
 // New returns a brain that asks client. The role prompt is its persona; empty means the built-in one.
 // Its plans draw on sources.
 func New(client *model.Client, rolePrompt string, sources ...Knowledge) brain.Brain {
 	role := cmp.Or(strings.TrimSpace(rolePrompt), defaultRole)
-	b := &modelBrain{client: client, sources: sources, fixed: map[opening][]model.Message{}}
+	b := &modelBrain{client: client, sources: sources, fixed: map[opening][]model.Message{}, grammars: map[brain.Purpose]string{}}
 	for name := range purposes {
+		if rules := promptFile(string(name) + ".gbnf"); rules != "" {
+			b.grammars[name] = rules + "\n" + promptFile("json.gbnf") + "\n"
+		}
 		for language := range languageRules {
 			for _, o := range []opening{{name, language, false}, {name, language, true}} {
 				b.fixed[o] = o.messages(role)
@@ -81,7 +86,7 @@ func New(client *model.Client, rolePrompt string, sources ...Knowledge) brain.Br
 }
 
 func (o opening) messages(role string) []model.Message {
-	rules := []string{role + "\n", promptFile(string(o.purpose)), quotingRule, languageRules[o.language]}
+	rules := []string{role + "\n", promptFile(string(o.purpose) + ".txt"), quotingRule, languageRules[o.language]}
 	messages := []model.Message{model.System(strings.Join(rules, "\n"))}
 	messages = append(messages, o.examples(string(o.purpose))...)
 	if o.revising && o.purpose == brain.Deep {
@@ -91,7 +96,7 @@ func (o opening) messages(role string) []model.Message {
 }
 
 func (o opening) examples(name string) (messages []model.Message) {
-	turns := strings.Split(promptFile(name+"."+o.language), "\n---\n")
+	turns := strings.Split(promptFile(name+"."+o.language+".txt"), "\n---\n")
 	for ; len(turns) >= 2; turns = turns[2:] {
 		messages = append(messages, model.User(turns[0]), model.Assistant(turns[1]))
 	}
@@ -100,7 +105,7 @@ func (o opening) examples(name string) (messages []model.Message) {
 
 // promptFile is empty if there is no such file.
 func promptFile(name string) string {
-	text, _ := promptFiles.ReadFile("prompts/" + name + ".txt")
+	text, _ := promptFiles.ReadFile("prompts/" + name)
 	return strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n"))
 }
 
@@ -122,6 +127,7 @@ func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Se
 			Messages:    append(slices.Clip(fixed), model.User(render(request, b.withPassages(ctx, request, purpose.sections)))),
 			MaxTokens:   purpose.maxTokens,
 			Temperature: new(temperature),
+			Grammar:     b.grammars[request.Purpose],
 			CacheKey:    cacheKey(request),
 		}
 		for chunk, err := range b.client.Stream(ctx, call) {

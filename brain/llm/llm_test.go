@@ -212,7 +212,7 @@ func TestNextTurnSharesAPrefix(t *testing.T) {
 func TestExamplesAreWellFormed(t *testing.T) {
 	for opening, messages := range New(nil, "").(*modelBrain).fixed {
 		purpose := opening.purpose
-		if promptFile(string(purpose)) == "" {
+		if promptFile(string(purpose)+".txt") == "" {
 			t.Errorf("%s has no instructions", purpose)
 		}
 		for _, message := range messages {

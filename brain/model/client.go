@@ -42,6 +42,8 @@ type Config struct {
 	Retries int
 	// Backoff is the pause before the first retry, 400 ms by default. It doubles each time.
 	Backoff time.Duration
+	// Grammar sends each request's grammar, for llama.cpp to constrain its decoding by.
+	Grammar bool
 	// HTTPClient defaults to a connection pool that all clients share.
 	HTTPClient *http.Client
 	// Fallback takes over at once when this endpoint fails before its first token. It inherits Model,

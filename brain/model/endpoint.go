@@ -46,6 +46,8 @@ type endpoint struct {
 	key   string
 	model string
 	stall time.Duration
+	// grammar lets a request's grammar through.
+	grammar bool
 	// newLimitName prefers max_completion_tokens to max_tokens.
 	newLimitName bool
 	// omitted holds the parameters that the provider does not take.
@@ -82,6 +84,7 @@ func newEndpoint(config Config) (*endpoint, error) {
 		model: config.Model,
 		stall: cmp.Or(config.StallTimeout, defaultStallTimeout),
 
+		grammar:      config.Grammar,
 		newLimitName: openAIModel.MatchString(config.Model),
 	}
 	e.omitted.Store(uint32(unsuited(base.Hostname(), config.Model)))

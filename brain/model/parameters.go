@@ -16,6 +16,7 @@ const (
 	thinking
 	temperature
 	responseFormat
+	grammar
 	promptCacheKey
 	maxTokens
 	maxCompletionTokens
@@ -31,6 +32,7 @@ var parameterNames = map[string]parameters{
 	"temperature":           temperature,
 	"response_format":       responseFormat,
 	"json_schema":           responseFormat,
+	"grammar":               grammar,
 	"prompt_cache_key":      promptCacheKey,
 	"max_tokens":            maxTokens,
 	"max_completion_tokens": maxCompletionTokens,
@@ -97,6 +99,9 @@ func (e *endpoint) encode(request *Request, omitted parameters) (body []byte, se
 	if request.Schema != nil {
 		offer(responseFormat, "response_format",
 			object{"type": "json_schema", "json_schema": object{"name": "answer", "schema": request.Schema}})
+	}
+	if e.grammar && request.Grammar != "" {
+		offer(grammar, "grammar", request.Grammar)
 	}
 	if request.CacheKey != "" {
 		offer(promptCacheKey, "prompt_cache_key", request.CacheKey)

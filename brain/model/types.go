@@ -22,6 +22,8 @@ type Request struct {
 	Temperature *float64
 	// Schema is a JSON Schema that the answer's text should follow.
 	Schema json.RawMessage
+	// Grammar is a GBNF grammar that the text must follow. It is sent only where Config.Grammar asks for it.
+	Grammar string
 	// CacheKey routes requests that share a prefix to the same prompt cache.
 	CacheKey string
 }

@@ -35,6 +35,7 @@ type Config struct {
 	Fast, Deep, Act, Verify, Embeddings Purpose
 	RolePrompt                          string
 	StallTimeout                        time.Duration
+	Grammar                             bool
 
 	ChatWebhookURL, HandoffWebhookURL, WebhookSecret string
 	Dispatch                                         handoff.Mode

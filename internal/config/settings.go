@@ -29,6 +29,7 @@ func (c *Config) groups() []group {
 			{"TASK_AGENT_MODEL_BASE_URL", "", httpURL(&c.Provider.BaseURL), "An OpenAI-compatible API; OpenAI if unset. A URL alone is enough, and one with no path gets `/v1`"},
 			{"TASK_AGENT_ROLE_PROMPT", "", prose(&c.RolePrompt), "The persona given to both brains, in place of the built-in one"},
 			{"TASK_AGENT_MODEL_STALL_TIMEOUT", "30s", duration(&c.StallTimeout), "Longest wait for a model's next token; keep-alives do not count"},
+			{"TASK_AGENT_MODEL_GRAMMAR", "false", toggle(&c.Grammar), "Send llama.cpp a grammar of the tags, so that rulings and plans can only be well formed"},
 		}},
 		{"Models by purpose", slices.Concat(
 			c.Fast.settings("fast", "gpt-5.4-nano", "The fast brain, which acknowledges and rules on each window"),
