@@ -127,9 +127,8 @@ func (r replayer) live(ctx context.Context, _ string, scenario *replay.Scenario)
 	if err != nil {
 		return err
 	}
-	fast, fastErr := newBrain(cfg, cfg.Fast)
-	deep, deepErr := newBrain(cfg, cfg.Deep)
-	if err := cmp.Or(fastErr, deepErr); err != nil {
+	fast, deep, err := newBrains(cfg, nil)
+	if err != nil {
 		return err
 	}
 	if fast == nil && deep == nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/blackboard/boltstore"
 	"github.com/taskagent/task-agent/blackboard/redisstore"
-	"github.com/taskagent/task-agent/brain/llm"
 	"github.com/taskagent/task-agent/brain/session"
 	"github.com/taskagent/task-agent/brain/worker/knowledge"
 	"github.com/taskagent/task-agent/chat"
@@ -106,12 +105,7 @@ func storeName(cfg *config.Config) string {
 
 // serviceOptions leaves Store unset.
 func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Options, error) {
-	var sources []llm.Knowledge
-	if documents != nil {
-		sources = append(sources, documents)
-	}
-	fast, fastErr := newBrain(cfg, cfg.Fast)
-	deep, deepErr := newBrain(cfg, cfg.Deep, sources...)
+	fast, deep, brainsErr := newBrains(cfg, documents)
 	chatHook, chatErr := newWebhook(cfg.ChatWebhookURL, cfg.WebhookSecret)
 	handoffHook, handoffErr := newWebhook(cfg.HandoffWebhookURL, cfg.WebhookSecret)
 	actions, actionsErr := readActions(cfg.Actions)
@@ -137,7 +131,7 @@ func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Opti
 			Unclaimed:        cfg.Unclaimed,
 			SessionTTL:       cfg.SessionTTL,
 		},
-	}, cmp.Or(fastErr, deepErr, chatErr, handoffErr, actionsErr, playbooksErr)
+	}, cmp.Or(brainsErr, chatErr, handoffErr, actionsErr, playbooksErr)
 }
 
 func readActions(path string) ([]handoff.Action, error) {
