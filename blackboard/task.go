@@ -123,6 +123,7 @@ type Ask struct {
 
 // Reply is the user's response to an Ask.
 type Reply struct {
+	Question string        `json:"question,omitempty"`
 	Answer   string        `json:"answer,omitempty"`
 	Approved *handoff.Call `json:"approved,omitempty"`
 }

@@ -30,8 +30,11 @@ type Claim struct {
 	Inputs  []Input `json:"inputs"`
 	// Progress is the last that an earlier lease saved, or null.
 	Progress json.RawMessage `json:"progress"`
-	// Answer is the user's reply to the task's last question.
-	Answer string `json:"answer,omitempty"`
+	// Answer is the user's reply to the task's last Question, which the planner may have asked.
+	Question string `json:"question,omitempty"`
+	Answer   string `json:"answer,omitempty"`
+	// Replaces holds the last reports on the tasks whose place this one has taken, oldest first. What they did stays done.
+	Replaces []Input `json:"replaces,omitempty"`
 	// Approved is the call that the user allowed in reply to the task's last request for approval.
 	Approved *Call `json:"approved,omitempty"`
 }

@@ -4,7 +4,9 @@
 package worker
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -132,7 +134,9 @@ func (a *Agent) Handle(ctx context.Context, claim handoff.Claim, lease Lease) (h
 		err = context.Cause(timed)
 	}
 	if question, ok := errors.AsType[*blocked](err); ok {
-		return handoff.Report{Outcome: handoff.OutcomeBlocked, FeedbackText: question.text, Approval: question.approval}, nil
+		report = t.report(handoff.OutcomeBlocked, question.text)
+		report.Approval = question.approval
+		return report, nil
 	}
 	if reason, ok := errors.AsType[failure](err); ok {
 		return t.report(handoff.OutcomeFailed, string(reason)+t.sideEffects()), nil
@@ -149,7 +153,7 @@ func (a *Agent) Handle(ctx context.Context, claim handoff.Claim, lease Lease) (h
 			a.options.Logger.Warn("could not report what an interrupted task had done", "task_id", claim.Handoff.Task.TaskID, "error", err)
 		}
 	}
-	return handoff.Report{}, fmt.Errorf("%w.%s", err, effects)
+	return t.report(handoff.OutcomeFailed, ""), fmt.Errorf("%w.%s", err, effects)
 }
 
 // failure ends a task cleanly, with this reason for its user.
@@ -173,6 +177,8 @@ type task struct {
 	claim    handoff.Claim
 	lease    Lease
 	progress progress
+	// inherited are the side effects of the tasks that this one replaces.
+	inherited []Effect
 	// clock is when the time spent was last added up.
 	clock time.Time
 }
@@ -184,7 +190,9 @@ func (t *task) do(ctx context.Context) (handoff.Report, error) {
 		err := validate.Args(tool.Args, stage.Args)
 		// Without args the planner has left them to the agent, unless the tool takes none.
 		complete := err == nil && (len(stage.Args) > 0 || t.options.Model == nil || !takesArguments(tool))
-		if complete && (len(t.progress.Turns) == 0 || t.progress.Direct) {
+		// What the user has said since may change the call.
+		open := t.progress.Clarified != nil && t.options.Model != nil
+		if complete && (len(t.progress.Turns) == 0 && !open || t.progress.Direct) {
 			return t.doDirectly(ctx)
 		}
 		obstacle = fmt.Sprintf("Its arguments do not fit %s (%v)", stage.Action, err)
@@ -196,7 +204,24 @@ func (t *task) do(ctx context.Context) (handoff.Report, error) {
 			"model to choose one: set TASK_AGENT_MODEL_API_KEY or TASK_AGENT_MODEL_BASE_URL.")
 	}
 	result, err := t.loop(ctx, &thread{turns: &t.progress.Turns})
-	return t.report(handoff.OutcomeSuccess, result), err
+	report := t.report(handoff.OutcomeSuccess, result)
+	report.Output = t.withActionOutput(report.Output)
+	return report, err
+}
+
+// withActionOutput adds the fields that the stage's own action last gave, which validators and later stages count on.
+func (t *task) withActionOutput(output json.RawMessage) json.RawMessage {
+	var given json.RawMessage
+	for s := range t.steps {
+		if s.Tool == t.claim.Stage.Action && s.State == finished && s.Error == nil {
+			given = s.Output
+		}
+	}
+	var fields map[string]json.RawMessage
+	if !bytes.HasPrefix(given, []byte("{")) || errors.Join(json.Unmarshal(output, &fields), json.Unmarshal(given, &fields)) != nil {
+		return output
+	}
+	return encode(fields)
 }
 
 // doDirectly makes the stage's own call. Its output is the tool's, so that later stages can bind to it.
@@ -204,7 +229,7 @@ func (t *task) doDirectly(ctx context.Context) (handoff.Report, error) {
 	if len(t.progress.Turns) == 0 {
 		only := t.newStep(model.ToolCall{Name: t.claim.Stage.Action, Arguments: string(t.claim.Stage.Args)})
 		if t.progress.foreign && t.toolbox.byName[only.Tool].SideEffects {
-			only.State = started
+			only.State, only.Foreign = started, true
 		}
 		t.progress.Turns, t.progress.Direct = []*turn{{Steps: []*step{only}}}, true
 	}
@@ -227,25 +252,46 @@ type Output struct {
 	Result string `json:"result"`
 	Facts  []Fact `json:"facts"`
 	Spent  Usage  `json:"spent"`
+	// Effects are for a task that replaces this one, which must not repeat them.
+	Effects []Effect `json:"effects,omitempty"`
+}
+
+// Effect is a call whose side effect took place, or may have.
+type Effect struct {
+	// Call is the tool and the start of the arguments. Signature covers them all.
+	Call      string `json:"call"`
+	Signature string `json:"signature"`
+	InDoubt   bool   `json:"in_doubt,omitempty"`
+}
+
+func (e Effect) String() string {
+	if e.InDoubt {
+		return "May have been done: " + e.Call
+	}
+	return "Already done: " + e.Call
+}
+
+func (t *task) effects() (effects []Effect) {
+	for s := range t.steps {
+		if s.Changed || s.State == started || s.State == inDoubt {
+			effects = append(effects, Effect{s.String(), s.Signature, !s.Changed})
+		}
+	}
+	return effects
 }
 
 func (t *task) report(outcome handoff.Outcome, text string) handoff.Report {
 	t.countTime()
 	text, facts := clip(text, resultBytes), t.facts()
 	facts = facts[max(0, len(facts)-reportedFacts):]
-	return handoff.Report{Outcome: outcome, FeedbackText: text, Output: encode(Output{text, facts, t.progress.Spent})}
+	return handoff.Report{Outcome: outcome, FeedbackText: text, Output: encode(Output{text, facts, t.progress.Spent, t.effects()})}
 }
 
 // sideEffects tells whoever plans next what must not be done again.
 func (t *task) sideEffects() string {
 	var text strings.Builder
-	for s := range t.steps {
-		switch {
-		case s.Changed:
-			fmt.Fprintf(&text, "\nAlready done: %s", s)
-		case s.State == started || s.State == inDoubt:
-			fmt.Fprintf(&text, "\nMay have been done: %s", s)
-		}
+	for _, effect := range t.effects() {
+		fmt.Fprintf(&text, "\n%s", effect)
 	}
 	return text.String()
 }

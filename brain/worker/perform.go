@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,12 +57,22 @@ func (t *task) resultOf(ctx context.Context, th *thread, s *step) (any, error) {
 		return t.control(ctx, th, s)
 	}
 	tool := t.toolbox.byName[s.Tool]
-	if s.State == started || s.State == inDoubt {
+	interrupted := s.State == started || s.State == inDoubt
+	if interrupted {
 		if result, err := t.settleDoubt(ctx, tool, s); result != nil || err != nil {
 			return result, err
 		}
-	} else if err := t.admit(ctx, th, tool, s); err != nil {
-		return nil, err
+	} else if s.State == planned && t.isInherited(s) && tool != nil && tool.Check != nil {
+		if result, err := t.invoke(ctx, tool, tool.Check, s); result != nil && err == nil {
+			s.Changed = true
+			return result, nil
+		}
+	}
+	if !interrupted || s.Foreign {
+		s.Foreign = false
+		if err := t.admit(ctx, th, tool, s); err != nil {
+			return nil, err
+		}
 	}
 	switch {
 	case tool.delegate != nil:
@@ -74,6 +85,11 @@ func (t *task) resultOf(ctx context.Context, th *thread, s *step) (any, error) {
 		return nil, ctx.Err()
 	}
 	return result, typed(err)
+}
+
+// isInherited reports whether a task that this one replaces has made the same call.
+func (t *task) isInherited(s *step) bool {
+	return slices.ContainsFunc(t.inherited, func(effect Effect) bool { return effect.Signature == s.Signature })
 }
 
 // admit decides whether a call may start.
@@ -110,12 +126,15 @@ func (t *task) admit(ctx context.Context, th *thread, tool *entry, s *step) erro
 	}
 	// An allowance, or the stage's approval, covers a call once. Only a person can let it happen a second time.
 	stage, approved := t.claim.Stage, t.claim.Approved
-	if repeats == 0 && (tool.allowed || stage.Approved && s.is(stage.Action, stage.Args)) ||
+	if repeats == 0 && (tool.allowed && !t.isInherited(s) || stage.Approved && s.is(stage.Action, stage.Args)) ||
 		s.State == awaitingApproval && t.repliesTo(s) && approved != nil && s.is(approved.Action, approved.Args) {
 		return nil
 	}
-	call := &handoff.Call{Action: s.Tool, Args: json.RawMessage(s.Args)}
-	return t.block(ctx, s, awaitingApproval, &blocked{"May I run " + s.Tool + "?", call})
+	question := "May I run " + s.Tool + "?"
+	if repeats > 0 || t.isInherited(s) {
+		question = "This very call was made before. May I run " + s.Tool + " again?"
+	}
+	return t.block(ctx, s, awaitingApproval, &blocked{question, &handoff.Call{Action: s.Tool, Args: json.RawMessage(s.Args)}})
 }
 
 func (t *task) block(ctx context.Context, s *step, waiting state, question *blocked) error {
@@ -154,11 +173,11 @@ func (t *task) settleDoubt(ctx context.Context, tool *entry, s *step) (any, erro
 		return nil, failure("This worker does not have the tool that an earlier one was using.")
 	}
 	if s.State == inDoubt {
-		switch strings.ToLower(strings.Trim(t.answerTo(s), " \t\r\n.!。！\"'")) {
-		case "done", "已完成":
+		switch answer := t.answerTo(s); {
+		case isOneOf(answer, "done", "已完成"):
 			s.Changed = true
 			return map[string]bool{"confirmed_by_user": true}, nil
-		case "retry", "重试":
+		case asksForRetry(answer):
 			return nil, nil
 		}
 	} else if tool.Check != nil {
@@ -169,6 +188,12 @@ func (t *task) settleDoubt(ctx context.Context, tool *entry, s *step) (any, erro
 	}
 	return nil, t.block(ctx, s, inDoubt, &blocked{text: fmt.Sprintf(
 		`%s was interrupted, and I cannot tell whether it took effect. Answer "done" if it did, or "retry" to run it again.`, s)})
+}
+
+func asksForRetry(answer string) bool { return isOneOf(answer, "retry", "重试") }
+
+func isOneOf(answer string, words ...string) bool {
+	return slices.Contains(words, strings.ToLower(strings.Trim(answer, " \t\r\n.!。！\"'")))
 }
 
 // repliesTo reports whether the claim's reply is for s. A reply resumes the attempt that asked. Under a later one, the
@@ -229,7 +254,7 @@ func typed(err error) error {
 
 // observe keeps a result if it passes the tool's validators.
 func (t *task) observe(s *step, result any, outputBytes int) {
-	output, err := marshal(result)
+	output, err := Marshal(result)
 	if tool := t.toolbox.byName[s.Tool]; tool != nil && len(tool.Validators) > 0 {
 		env := map[string]any{"args": validate.Decode(json.RawMessage(s.Args)), "output": validate.Decode(output)}
 		for _, validator := range tool.Validators {

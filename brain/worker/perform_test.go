@@ -143,3 +143,36 @@ func TestOperatorsEntriesBindTheModelsCalls(t *testing.T) {
 		b.expectSent("")
 	}
 }
+
+func TestAnotherGoAtAStageRepeatsNoEffectUnasked(t *testing.T) {
+	b := newBench(t)
+	b.options.Allow = []string{"send"}
+	b.script(call("send", `{"text":"hi"}`), call(giveUp, `{"text":"Lost."}`))
+	failed := b.expect(handoff.OutcomeFailed, "Lost.")
+	b.claim.Progress, b.claim.Replaces = nil, []handoff.Input{{FeedbackText: failed.FeedbackText, Output: failed.Output}}
+	b.script(call("send", `{"text":"hi"}`), say("Sent."))
+	approval := b.expect(handoff.OutcomeBlocked, "again").Approval
+	b.expectTold(3, "In an earlier go. Already done: send")
+	b.expectSent("hi")
+	b.claim.Approved = approval
+	b.expect(handoff.OutcomeSuccess, "Sent.")
+	b.expectSent("hi,hi")
+
+	b.claim.Progress, b.claim.Approved = nil, nil
+	b.options.Tools[0].Check = func(context.Context, json.RawMessage) (any, error) { return "found", nil }
+	b.expect(handoff.OutcomeSuccess, "Sent.")
+	b.expectSent("hi,hi")
+}
+
+func TestRetryAfterAnotherAgentIsNoApproval(t *testing.T) {
+	b := newBench(t)
+	b.claim.Progress = json.RawMessage(`"another agent's note"`)
+	b.stage("send", `{"text":"hi"}`)
+	b.expect(handoff.OutcomeBlocked, "cannot tell")
+	b.claim.Answer = "retry"
+	approval := b.expect(handoff.OutcomeBlocked, "May I").Approval
+	b.expectSent("")
+	b.claim.Answer, b.claim.Approved = "", approval
+	b.expect(handoff.OutcomeSuccess, "")
+	b.expectSent("hi")
+}

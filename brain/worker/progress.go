@@ -37,8 +37,15 @@ type progress struct {
 	Steps  int     `json:"steps"`
 	// Direct is set when the one step is the stage's own call, which no model chose.
 	Direct bool `json:"direct,omitempty"`
+	// Clarified is what the user was asked, and answered, before the task began.
+	Clarified *clarification `json:"clarified,omitempty"`
 	// foreign is set when another kind of agent has worked on the task, to an extent unknown.
 	foreign bool
+}
+
+type clarification struct {
+	Question string `json:"question,omitempty"`
+	Answer   string `json:"answer"`
 }
 
 // A turn is one round: the model's words, and either its calls or the reason why its result was sent back.
@@ -74,6 +81,8 @@ type step struct {
 	State     state  `json:"state,omitempty"`
 	// AskedIn is the attempt that put the step to the user.
 	AskedIn int `json:"asked_in,omitempty"`
+	// Foreign is true if the step counts as started only because another kind of agent had the task.
+	Foreign bool `json:"foreign,omitempty"`
 	// Turns are those of a sub-agent.
 	Turns []*turn `json:"turns,omitempty"`
 
@@ -159,6 +168,14 @@ func (t *task) restore() {
 	if json.Unmarshal(saved, &t.progress) != nil || t.progress.Format != progressFormat {
 		t.progress = progress{Format: progressFormat, foreign: len(saved) > 0 && string(saved) != "null"}
 	}
+	if answer := t.claim.Answer; len(t.progress.Turns) == 0 && answer != "" && !asksForRetry(answer) {
+		t.progress.Clarified = &clarification{clip(t.claim.Question, noteBytes), clip(answer, summaryBytes)}
+	}
+	for _, replaced := range t.claim.Replaces {
+		var output Output
+		_ = json.Unmarshal(replaced.Output, &output) // Another agent's output lists none.
+		t.inherited = append(t.inherited, output.Effects...)
+	}
 }
 
 func (t *task) save(ctx context.Context, actions ...handoff.ActionInfo) error {
@@ -237,16 +254,17 @@ func canonicalJSON(text string) (string, error) {
 	return string(encode(value)), err
 }
 
-func marshal(value any) (json.RawMessage, error) {
+// Marshal encodes a value for a model to read: unlike json.Marshal, it leaves <, > and & as they are.
+func Marshal(value any) (json.RawMessage, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false) // Models read this.
+	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
 // encode is for the package's own values, which always have a JSON form.
 func encode(value any) json.RawMessage {
-	encoded, _ := marshal(value)
+	encoded, _ := Marshal(value)
 	return encoded
 }

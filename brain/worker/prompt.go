@@ -26,14 +26,15 @@ const (
 
 // brief is the task as a model reads it. It is JSON so that no text in it can pass for structure.
 type brief struct {
-	Goal        string        `json:"goal"`
-	Context     string        `json:"context,omitempty"`
-	Constraints []string      `json:"constraints,omitempty"`
-	Criteria    []string      `json:"completion_criteria,omitempty"`
-	Suggested   *handoff.Call `json:"suggested_call,omitempty"`
-	Inputs      []input       `json:"earlier_stages,omitempty"`
-	Warnings    []string      `json:"warnings,omitempty"`
-	Date        string        `json:"date_utc,omitempty"`
+	Goal        string         `json:"goal"`
+	Context     string         `json:"context,omitempty"`
+	Constraints []string       `json:"constraints,omitempty"`
+	Criteria    []string       `json:"completion_criteria,omitempty"`
+	Clarified   *clarification `json:"clarified_by_user,omitempty"`
+	Suggested   *handoff.Call  `json:"suggested_call,omitempty"`
+	Inputs      []input        `json:"earlier_stages,omitempty"`
+	Warnings    []string       `json:"warnings,omitempty"`
+	Date        string         `json:"date_utc,omitempty"`
 }
 
 type input struct {
@@ -44,7 +45,7 @@ type input struct {
 
 func (t *task) brief(inputBytes int) brief {
 	card := t.claim.Handoff.Task
-	b := brief{Goal: card.Goal, Context: card.ContextSummary, Constraints: card.Constraints, Criteria: card.CompletionCriteria}
+	b := brief{Goal: card.Goal, Context: card.ContextSummary, Constraints: card.Constraints, Criteria: card.CompletionCriteria, Clarified: t.progress.Clarified}
 	if created := t.claim.Handoff.Dispatch.CreatedAt; created > 0 {
 		b.Date = time.Unix(int64(created), 0).UTC().Format(time.DateOnly)
 	}
@@ -63,6 +64,12 @@ func (t *task) brief(inputBytes int) brief {
 	}
 	if t.progress.foreign {
 		b.Warnings = append(b.Warnings, "Another agent worked on this task before. Check what it did before you change anything.")
+	}
+	if replaced := t.claim.Replaces; len(replaced) > 0 {
+		b.Warnings = append(b.Warnings, "The last go at this stage ended with: "+clip(replaced[len(replaced)-1].FeedbackText, noteBytes))
+	}
+	for _, effect := range t.inherited[max(0, len(t.inherited)-reportedFacts):] {
+		b.Warnings = append(b.Warnings, "In an earlier go. "+effect.String())
 	}
 	for _, late := range t.lease.Facts() {
 		b.Warnings = append(b.Warnings, fmt.Sprintf("An earlier attempt reported %s: %s", late.Outcome, clip(late.FeedbackText, noteBytes)))

@@ -203,3 +203,15 @@ func TestPlannerAndWorkerDrawOnKnowledge(t *testing.T) {
 	assertHolds(t, job.model.Requests("deep")[0].Last(), `"style.md" under "Summaries"`, `has \u003cfive> lines`)
 	assertHolds(t, job.model.Requests("act")[1].Last(), `"source":"1.md"`, "预算已批准")
 }
+
+func TestWhatThePlannerAskedReachesTheWorker(t *testing.T) {
+	job := newNotesJob(t)
+	job.model.On("deep", testmodel.Say(`<stage_task>{"key":"read","goal":"Read","action":"read_file","args":{"path":"none.md"}}</stage_task>
+		<correction>{"strategy":"clarify","question":"Which note?"}</correction>
+		<stage_task>{"goal":"Copy","action":"write_file","args":{"path":"report.md","content":"${stages.read.output.content}"}}</stage_task>
+		<final_summary>Two steps.</final_summary>`))
+	job.model.On("act", testmodel.Call("read_file", `{"path":"0.md"}`), testmodel.Say("Read it."))
+	id := expectRun(t, job.run("--workdir", job.workdir, "Copy the note"), exitWaiting, "", "Which note?")
+	expectRun(t, job.run("--resume", id, "--answer", "The first", "--allow", "write_file"), exitWaiting, "", "NOTE Ship on Friday")
+	assertHolds(t, job.model.Requests("act")[0].Last(), `"question":"Which note?","answer":"The first"`, "no such file")
+}

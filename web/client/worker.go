@@ -138,7 +138,7 @@ func (w Worker) work(ctx context.Context, claim handoff.Claim) {
 			w.Logger.Info("left the task to its next attempt", "cause", cause)
 			return
 		}
-		report = failure(err)
+		report.Outcome, report.FeedbackText, report.Approval = handoff.OutcomeFailed, err.Error(), nil
 	}
 	report.Outcome = cmp.Or(report.Outcome, handoff.OutcomeSuccess)
 

@@ -130,6 +130,9 @@ func (s *step) takeApproval(decision *Approve) error {
 }
 
 func (s *step) resume(task *blackboard.Task, reply *blackboard.Reply) {
+	if reply != nil && reply.Answer != "" {
+		reply.Question = task.Ask.Text
+	}
 	task.Ask, task.Reply = nil, reply
 	if task.Announced {
 		task.Status = handoff.Active

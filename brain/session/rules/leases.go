@@ -88,8 +88,27 @@ func (s *step) claim(claim *Claim) error {
 	if task.Progress != nil {
 		reply.Progress = *task.Progress
 	}
+	if task.Reply != nil {
+		reply.Question = task.Reply.Question
+	}
+	if replaced := s.replacedBy(task); len(replaced) > 0 {
+		reply.Replaces = inputs(replaced)
+	}
 	s.out.Reply = reply
 	return nil
+}
+
+// replacedBy returns the earlier goes at a task's stage that were reported on. A replacement comes after what it replaces.
+func (s *step) replacedBy(task *blackboard.Task) (replaced []*blackboard.Task) {
+	for _, other := range slices.Backward(s.Tasks) {
+		if other.SupersededBy != task.ID {
+			continue
+		}
+		if task = other; other.Result != nil {
+			replaced = slices.Insert(replaced, 0, other)
+		}
+	}
+	return replaced
 }
 
 func (s *step) recordAttempt(recordType string, task *blackboard.Task, result string) {

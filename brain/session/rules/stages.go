@@ -245,7 +245,7 @@ func (s *step) addTask(intent *blackboard.Intent, spec *blackboard.Spec, old *bl
 	task := &blackboard.Task{ID: s.newID("task", s.Counters.Tasks), Spec: spec, Status: handoff.Draft}
 	if old != nil {
 		if old.Reply != nil && old.Reply.Answer != "" && old.Spec.Digest == spec.Digest {
-			task.Reply = &blackboard.Reply{Answer: old.Reply.Answer} // An approval is for one go; an answer stands.
+			task.Reply = &blackboard.Reply{Question: old.Reply.Question, Answer: old.Reply.Answer} // An approval is for one go; an answer stands.
 		}
 		old.Retired, old.Unconfirmed = true, false
 		s.revoke(old, handoff.Superseded, task.ID)

@@ -230,6 +230,8 @@ class Claim(_Received):
     stage: Stage
     inputs: list[Input]
     progress: Any = None
+    replaces: list[Input] = []
+    question: str | None = None
     answer: str | None = None
     approved: Call | None = None
 
