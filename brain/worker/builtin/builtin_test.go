@@ -70,6 +70,25 @@ func TestFilesStayInTheWorkFolder(t *testing.T) {
 	expect(t, write, writeArgs{"new/c.txt", "two"}, "null")
 }
 
+func TestKeysAndHooksAreOutOfReach(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	must(t, os.MkdirAll(".git/hooks", 0o700), os.WriteFile(".env", []byte("KEY=1"), 0o600), os.Symlink(".env", "notes.txt"), os.Symlink(".git", "repo"))
+	for _, tools := range [][]worker.Tool{Files(dir), Files(".")} {
+		for _, path := range []string{"notes.txt", ".ENV.local", "app/.env", ".git/config", "repo/hooks/new/pre-commit", ".ssh/id_ed25519"} {
+			expect(t, tools[1], readArgs{Path: path}, "denied")
+			expect(t, tools[2], writeArgs{path, "changed"}, "denied")
+		}
+		expect(t, tools[2], writeArgs{".gitignore", "a"}, `"bytes":1`)
+	}
+}
+
+func TestAPartOfAFileIsNotItsContent(t *testing.T) {
+	tools := Files(t.TempDir())
+	expect(t, tools[2], writeArgs{"long.txt", strings.Repeat("a", 60_000)}, "bytes")
+	expect(t, tools[1], readArgs{Path: "long.txt"}, `,"part":"aaa`)
+}
+
 func TestPagesJoinToTheText(t *testing.T) {
 	text, joined := strings.Repeat("汉字 \"quoted\"\n\x01", 20_000), ""
 	for offset := uint(0); ; {
@@ -175,7 +194,7 @@ func TestPython(t *testing.T) {
 	for code, want := range map[string]string{
 		"import json, ssl; open('a', 'w').write('你好'); print(open('a').read())": `{"output":"你好\n"}`,
 		"import os; print('TASK_AGENT_API_KEY' in os.environ)":                  "False",
-		"print('x' * 10**6); print('end')":                                      `end\n","truncated":true`,
+		"print('x' * 10**6); print('end')":                                      `{"end_of_output":"xxx`,
 		"1/0":                                                                   "ZeroDivisionError",
 	} {
 		expect(t, tool, pythonArgs{code}, want)
@@ -187,9 +206,17 @@ func TestPython(t *testing.T) {
 		must(t, os.WriteFile(outside, nil, 0o600))
 		expect(t, tool, pythonArgs{fmt.Sprintf("open(%q)", outside)}, "PermissionError")
 		expect(t, tool, pythonArgs{fmt.Sprintf("import urllib.request; urllib.request.urlopen(%q)", server.URL)}, "Permission denied")
+		expect(t, tool, pythonArgs{"import socket; socket.socket(type=socket.SOCK_DGRAM)"}, "PermissionError")
+		expect(t, tool, pythonArgs{"import socket; socket.socket(socket.AF_UNIX)"}, "PermissionError")
+		expect(t, tool, pythonArgs{"import asyncio; print(asyncio.run(asyncio.sleep(0, 'awake')))"}, "awake")
 		expect(t, tool, pythonArgs{"bytearray(512 << 20)"}, "MemoryError")
 	}
 	python.Timeout = 100 * time.Millisecond
 	tool, _ = python.Tool()
 	expect(t, tool, pythonArgs{"import time; time.sleep(600)"}, "timeout")
+
+	service := filepath.Join(python.Dir, "service")
+	must(t, os.Mkdir(service, 0o700), os.WriteFile(filepath.Join(service, ".env"), nil, 0o600))
+	t.Chdir(service)
+	expect(t, tool, pythonArgs{"pass"}, "holds a .env")
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/taskagent/task-agent/brain/worker"
@@ -18,6 +19,10 @@ import (
 )
 
 const maxFileBytes = 16 << 20
+
+// guarded matches where keys are kept, and where a write would later run as a command. The work folder may be a
+// checkout, or the one that the service's own keys are read from.
+var guarded = regexp.MustCompile(`(?i)(^|/)\.(env(rc|\.[^/]*)?$|(git|ssh)(/|$))`)
 
 // Files returns list_files, read_file and write_file, which cannot leave dir, by links either.
 // The first write creates dir.
@@ -69,15 +74,26 @@ func (w workFolder) open(path string) (*os.Root, string, error) {
 	if !filepath.IsLocal(name) {
 		return nil, "", worker.Errorf(worker.Denied, "%s is outside the work folder; give a path relative to it", path)
 	}
-	// The work folder may be the one that the service's own keys are read from.
-	if strings.EqualFold(filepath.Base(name), ".env") {
-		return nil, "", worker.Errorf(worker.Denied, "%s holds settings and keys", path)
+	if guarded.MatchString(filepath.ToSlash(name)) || guarded.MatchString(filepath.ToSlash(w.behindLinks(name))) {
+		return nil, "", worker.Errorf(worker.Denied, "%s may hold settings and keys", path)
 	}
 	root, err := os.OpenRoot(string(w))
 	if err != nil {
 		return nil, "", fmt.Errorf("the work folder: %w", err)
 	}
 	return root, name, nil
+}
+
+// behindLinks returns the name in the folder that a name leads to, as far as it exists.
+func (w workFolder) behindLinks(name string) string {
+	dir, _ := filepath.EvalSymlinks(string(w)) // Without the folder there are no links.
+	for ; name != "."; name = filepath.Dir(name) {
+		if target, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil {
+			target, _ = filepath.Rel(dir, target)
+			return target
+		}
+	}
+	return name
 }
 
 // list goes breadth first, so that one deep folder cannot crowd out the files at the top.
@@ -192,9 +208,17 @@ func (w workFolder) checkWrite(_ context.Context, args writeArgs) (any, error) {
 
 // page is as much of a long text as the caller can take.
 type page struct {
-	Content string `json:"content"`
+	Content string
 	// NextOffset is set when there is more.
-	NextOffset uint `json:"next_offset,omitempty"`
+	NextOffset uint
+}
+
+// MarshalJSON names a text that goes on a part, so that a stage which binds the content fails instead of losing the rest.
+func (p page) MarshalJSON() ([]byte, error) {
+	if p.NextOffset > 0 {
+		return worker.Marshal(map[string]any{"part": p.Content, "next_offset": p.NextOffset})
+	}
+	return worker.Marshal(map[string]string{"content": p.Content})
 }
 
 func (p page) String() string {

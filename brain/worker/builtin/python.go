@@ -35,11 +35,17 @@ type pythonArgs struct {
 }
 
 type printed struct {
-	Output    string `json:"output"`
-	Truncated bool   `json:"truncated,omitempty"`
+	// Only one is set, so that a stage which binds the output never gets a part of it.
+	Output *string `json:"output,omitempty"`
+	End    string  `json:"end_of_output,omitempty"`
 }
 
-func (p printed) String() string { return p.Output }
+func (p printed) String() string {
+	if p.Output == nil {
+		return "The output was too long. Its end:\n\n" + p.End
+	}
+	return *p.Output
+}
 
 // Tool returns run_python, or an error if the interpreter is missing.
 func (p Python) Tool() (worker.Tool, error) {
@@ -61,7 +67,7 @@ func (p Python) run(ctx context.Context, args pythonArgs) (printed, error) {
 	if err := os.MkdirAll(p.Dir, 0o750); err != nil {
 		return printed{}, err
 	}
-	if _, err := os.Lstat(filepath.Join(p.Dir, ".env")); err == nil {
+	if holdsSettings(p.Dir) {
 		return printed{}, worker.Errorf(worker.Denied, "the work folder holds a .env file, whose keys the code could read")
 	}
 	limited, cancel := context.WithTimeout(ctx, p.Timeout)
@@ -76,13 +82,31 @@ func (p Python) run(ctx context.Context, args pythonArgs) (printed, error) {
 	err := runGroup(command)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
-		return printed{stdout.String(), stdout.cut}, nil
+		if stdout.cut {
+			return printed{End: stdout.String()}, nil
+		}
+		return printed{Output: new(stdout.String())}, nil
 	case ctx.Err() != nil:
 		return printed{}, ctx.Err()
 	case limited.Err() != nil:
 		return printed{}, worker.Errorf(worker.Timeout, "the code was stopped after %s; what it had written stays", p.Timeout)
 	}
 	return printed{}, fmt.Errorf("%w\n%s", err, stderr)
+}
+
+// holdsSettings reports whether dir has a .env file at its top, or the service's own at any depth.
+func holdsSettings(dir string) bool {
+	if _, err := os.Lstat(filepath.Join(dir, ".env")); err == nil {
+		return true
+	}
+	resolved := func(path string) (string, error) {
+		path, _ = filepath.Abs(path)
+		return filepath.EvalSymlinks(path)
+	}
+	settings, missing := resolved(".env")
+	dir, _ = resolved(dir)
+	name, _ := filepath.Rel(dir, settings)
+	return missing == nil && filepath.IsLocal(name)
 }
 
 // tail keeps the end of what is written to it, which is where a result or a traceback is.
