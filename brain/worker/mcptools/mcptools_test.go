@@ -48,6 +48,7 @@ type forgetfulLease struct{}
 func (forgetfulLease) Save(context.Context, handoff.Heartbeat) error { return nil }
 func (forgetfulLease) Partial(context.Context, handoff.Report) error { return nil }
 func (forgetfulLease) Facts() []handoff.LateReport                   { return nil }
+func (forgetfulLease) Restrictions() []handoff.Action                { return nil }
 
 // connect returns a function that has a worker do one stage with the server's tools, and checks its report.
 func connect(t *testing.T, server Server, allow ...string) func(tool, args string, outcome handoff.Outcome, want string) string {
