@@ -24,7 +24,7 @@ import (
 	"github.com/taskagent/task-agent/internal/textfile"
 )
 
-const runHelp = `Plan one request and do it, with no service running. With no REQUEST, it is read from standard input.
+const runHelp = `Plan one request and do it, with no service running. With no REQUEST, or -, it is read from standard input.
 Progress goes to standard error and the result to standard output.
 
 Exit status: 0 done, 1 failed or declined, 2 waiting for an approval or an answer, 130 interrupted.`
@@ -69,7 +69,9 @@ func runRequest(ctx context.Context, flags runFlags, words []string) (status int
 		return 0, err
 	}
 	request, err := flags.request(ctx, words)
-	if err != nil {
+	if ctx.Err() != nil {
+		return exitInterrupted, nil
+	} else if err != nil {
 		return 0, err
 	}
 	id, store, err := openRun(cfg, flags)
@@ -86,6 +88,9 @@ func runRequest(ctx context.Context, flags runFlags, words []string) (status int
 	switch {
 	case errors.Is(err, errWaiting):
 		return exitWaiting, nil
+	case err != nil && ctx.Err() != nil && request != "" && !watch.submitted:
+		fmt.Fprintln(os.Stderr, "Interrupted before the request was taken, so there is nothing to resume.")
+		return exitInterrupted, nil
 	case err != nil && ctx.Err() != nil:
 		fmt.Fprintf(os.Stderr, "Interrupted. To go on: task-agent run --resume %s\n", id)
 		return exitInterrupted, nil
@@ -104,7 +109,7 @@ func (f runFlags) request(ctx context.Context, words []string) (string, error) {
 		return "", nil
 	}
 	request := strings.Join(words, " ")
-	if len(words) == 0 && !isatty.IsTerminal(os.Stdin.Fd()) {
+	if request == "-" || len(words) == 0 && !isatty.IsTerminal(os.Stdin.Fd()) {
 		read := pump(ctx, func(yield func([]byte, error) bool) {
 			yield(io.ReadAll(io.LimitReader(textfile.NewReader(os.Stdin), blackboard.MaxTextBytes+1)))
 		})
@@ -203,6 +208,7 @@ func planAndDo(ctx context.Context, cfg *config.Config, store blackboard.Store, 
 		if _, err := watch.session.SubmitWindow(ctx, blackboard.Window{Events: []blackboard.Event{blackboard.Say(request)}}); err != nil {
 			return err
 		}
+		watch.submitted = true
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

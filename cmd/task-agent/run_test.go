@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -94,10 +96,11 @@ func runID(progress string) string {
 
 func TestRunWritesTheReport(t *testing.T) {
 	job := newNotesJob(t)
-	command := job.run("--workdir", job.workdir, "--allow", "write_file")
+	command := job.run("--workdir", job.workdir, "--allow", "write_file", "-")
 	command.Stdin = strings.NewReader("\ufeff" + notesRequest + "\r\n")
 	expectRun(t, command, 0, "The summary is in report.md.\n", `tool: read_file {"path":"2.md"}`)
 	job.expectReport(notesSummary)
+	assertHolds(t, job.model.Requests("think")[0].Prompt(), notesRequest)
 }
 
 func TestRunWithNobodyToAskWaitsForApproval(t *testing.T) {
@@ -214,4 +217,24 @@ func TestWhatThePlannerAskedReachesTheWorker(t *testing.T) {
 	id := expectRun(t, job.run("--workdir", job.workdir, "Copy the note"), exitWaiting, "", "Which note?")
 	expectRun(t, job.run("--resume", id, "--answer", "The first", "--allow", "write_file"), exitWaiting, "", "NOTE Ship on Friday")
 	assertHolds(t, job.model.Requests("act")[0].Last(), `"question":"Which note?","answer":"The first"`, "no such file")
+}
+
+func TestRunInterruptedAtItsStartOffersNoResume(t *testing.T) {
+	job, log := newNotesJob(t), &servetest.Output{}
+	release := make(chan struct{})
+	slow := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	defer slow.Close()
+	defer close(release)
+	job.put("mcp.json", fmt.Sprintf(`{"mcpServers":{"slow":{"url":%q}}}`, slow.URL))
+	job.settings = append(job.settings, "TASK_AGENT_MCP_FILE="+filepath.Join(job.workdir, "mcp.json"))
+	command := job.run(notesRequest)
+	command.Stderr = log
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	log.Wait(t, "Run ")
+	_, _ = command.Process.Signal(os.Interrupt), command.Wait()
+	if command.ProcessState.ExitCode() != exitInterrupted || !strings.Contains(log.String(), "nothing to resume") {
+		t.Errorf("%v\n%s", command.ProcessState, log)
+	}
 }

@@ -39,6 +39,9 @@ type runWatch struct {
 	approve bool
 	answer  string
 
+	// submitted is true once a new request is stored.
+	submitted bool
+
 	cursor  session.Cursor
 	asks    map[string]*chat.Message
 	results []string
