@@ -1,5 +1,11 @@
 package brain
 
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+)
+
 // Cause names why a brain gave no whole answer.
 type Cause string
 
@@ -28,6 +34,21 @@ type Fault struct {
 	Cause Cause `json:"cause"`
 	// Detail is for operators. It holds no key, and never reaches chat.
 	Detail string `json:"detail,omitempty"`
+	// Logged, if set, stands for Detail in logs. It leaves out the provider's words, which may quote the prompt.
+	Logged string `json:"-"`
 }
 
 func (f *Fault) Error() string { return string(f.Cause) + ": " + f.Detail }
+
+// LogValue implements slog.LogValuer.
+func (f *Fault) LogValue() slog.Value {
+	return slog.StringValue(string(f.Cause) + ": " + cmp.Or(f.Logged, f.Detail))
+}
+
+// FaultOf returns the fault that a brain's error stands for.
+func FaultOf(err error) *Fault {
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		return fault
+	}
+	return &Fault{Cause: CauseUnavailable, Detail: err.Error()}
+}

@@ -1,6 +1,7 @@
 package tracing_test
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/hex"
@@ -209,7 +210,7 @@ func startNode(t testing.TB, provider *testmodel.Server, options session.Options
 	if provider != nil {
 		options.Fast = llm.New(must(model.New(model.Config{BaseURL: provider.URL, Model: "small"})), "")
 	}
-	options.Logger = quiet
+	options.Logger = cmp.Or(options.Logger, quiet)
 	service := must(session.New(options))
 	n := &node{Session: must(service.Session("demo")), t: t, service: service}
 	n.stop = sync.OnceFunc(func() {

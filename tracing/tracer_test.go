@@ -153,6 +153,20 @@ func TestOmitTextSendsNone(t *testing.T) {
 	assertHolds(t, r.one(t, "task-agent.model.deep").attributes[observation+"usage_details"], `"output"`)
 }
 
+func TestAProvidersWordsReachTheTraceButNotTheLog(t *testing.T) {
+	r := newReceiver(t)
+	var log strings.Builder
+	provider := scripted(t).On("think", testmodel.Fail(http.StatusBadRequest, "cannot read: teapot"))
+	n := startNode(t, provider, session.Options{Tracer: newTracer(t, r.options()), Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	n.say(request, "")
+	n.await(chat.Failed)
+	n.stopWhenIdle()
+	assertHolds(t, r.one(t, "task-agent.model.think").attributes[observation+"status_message"], "cannot read: teapot")
+	if got := log.String(); !strings.Contains(got, "rejected") || !strings.Contains(got, "HTTP 400") || strings.Contains(got, "teapot") {
+		t.Errorf("logged %q", got)
+	}
+}
+
 func TestBrokenAndHugeTextIsStillSent(t *testing.T) {
 	r := newReceiver(t)
 	sloppy := brain.Func(func(context.Context, *brain.Request) (string, error) {

@@ -161,7 +161,9 @@ func (c *Client) firstToAnswer(ctx context.Context, endpoints []*endpoint, try f
 	}
 	fault := endpoints[0].fault(failures[0])
 	for i := 1; i < len(endpoints); i++ {
-		fault.Detail += fmt.Sprintf("; fallback: %v", endpoints[i].fault(failures[i]))
+		next := endpoints[i].fault(failures[i])
+		fault.Detail += fmt.Sprintf("; fallback: %v", next)
+		fault.Logged += fmt.Sprintf("; fallback: %v", next.LogValue())
 	}
 	return fault
 }

@@ -23,6 +23,8 @@ const longestDetail = 400
 type failure struct {
 	cause  brain.Cause
 	detail string
+	// quoted is the provider's own message.
+	quoted string
 	// passing means that the same request may succeed after retryAfter.
 	passing    bool
 	retryAfter time.Duration
@@ -35,16 +37,18 @@ type failure struct {
 
 // fault words a failure for operators.
 func (e *endpoint) fault(failed *failure) *brain.Fault {
-	detail := failed.detail
-	if e.key != "" {
-		detail = strings.ReplaceAll(detail, e.key, "[key]")
-	}
-	detail = strings.Join(strings.Fields(detail), " ")
 	cause := failed.cause
 	if failed.afterText && cause == brain.CauseUnavailable {
 		cause = brain.CauseCut
 	}
-	return &brain.Fault{Cause: cause, Detail: fmt.Sprintf("%s at %s: %.*s", e.model, e.host, longestDetail, detail)}
+	return &brain.Fault{Cause: cause, Detail: e.describe(failed.detail + failed.quoted), Logged: e.describe(failed.detail)}
+}
+
+func (e *endpoint) describe(detail string) string {
+	if e.key != "" {
+		detail = strings.ReplaceAll(detail, e.key, "[key]")
+	}
+	return fmt.Sprintf("%s at %s: %.*s", e.model, e.host, longestDetail, strings.Join(strings.Fields(detail), " "))
 }
 
 func unreachable(err error) *failure {
@@ -88,7 +92,7 @@ func refusal(status int, header http.Header, body string) *failure {
 		// The provider's message may quote part of the key.
 		failed.detail += ": the API key is missing or was refused"
 	case message != "":
-		failed.detail += ": " + message
+		failed.quoted = ": " + message
 	}
 	switch failed.cause {
 	case brain.CauseUnavailable:

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -58,7 +57,7 @@ func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.Sta
 	}
 	if end.Fault != nil {
 		s.log.Warn("a model call failed", "session", slot.id, "window", run.Origin.WindowID, "generation", run.Origin.Generation,
-			"purpose", run.Purpose, "cause", end.Fault.Cause, "detail", end.Fault.Detail)
+			"purpose", run.Purpose, "error", end.Fault)
 	}
 	p.pending = append(p.pending, p.nested...)
 	_ = p.flush(ctx, end) // If this fails the run is over, or its lease runs out.
@@ -114,7 +113,7 @@ func (p *performance) listen(ctx context.Context, request *brain.Request) (end *
 			return nil, err
 		}
 		if err != nil {
-			end.Fault = faultOf(err)
+			end.Fault = brain.FaultOf(err)
 			return end, nil
 		}
 	}
@@ -124,13 +123,6 @@ func (p *performance) listen(ctx context.Context, request *brain.Request) (end *
 		err = p.take(ctx, parser.Close(), false)
 	}
 	return end, err
-}
-
-func faultOf(err error) *brain.Fault {
-	if fault, ok := errors.AsType[*brain.Fault](err); ok {
-		return fault
-	}
-	return &brain.Fault{Cause: brain.CauseUnavailable, Detail: err.Error()}
 }
 
 // preempted reports whether this is an acknowledgement that the reply has overtaken.

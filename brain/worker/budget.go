@@ -3,7 +3,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -72,13 +71,10 @@ func (t *task) ask(ctx context.Context, m Model, request model.Request) (model.R
 		if err == nil || ctx.Err() != nil {
 			return reply, ctx.Err()
 		}
-		cause := brain.CauseUnavailable
-		if fault, ok := errors.AsType[*brain.Fault](err); ok {
-			cause = fault.Cause
-		}
-		t.options.Logger.Warn("a model call failed", "task_id", t.claim.Handoff.Task.TaskID, "purpose", request.Purpose, "error", err)
-		if retried || !cause.Resumable() {
-			return reply, failure(fmt.Sprintf("The worker's %s model gave no answer (%s).", request.Purpose, cause))
+		fault := brain.FaultOf(err)
+		t.options.Logger.Warn("a model call failed", "task_id", t.claim.Handoff.Task.TaskID, "purpose", request.Purpose, "error", fault)
+		if retried || !fault.Cause.Resumable() {
+			return reply, failure(fmt.Sprintf("The worker's %s model gave no answer (%s).", request.Purpose, fault.Cause))
 		}
 	}
 }
