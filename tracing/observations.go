@@ -111,7 +111,7 @@ func (t *Tracer) Called(call *observe.Call) {
 		attributes: append(usage(call.Call), metadata("purpose", purpose)),
 	}
 	if s.input == nil {
-		s.input = call.Request // The brain has no prompt, or was stopped before it told of one.
+		s.input = call.Request // The brain tells of no prompt.
 	}
 	if !call.FirstToken.IsZero() {
 		s.attributes = append(s.attributes,

@@ -109,7 +109,7 @@ func promptFile(name string) string {
 	return strings.TrimSpace(strings.ReplaceAll(string(text), "\r\n", "\n"))
 }
 
-// Stream yields the model's text, and last the call's cost and prompt.
+// Stream yields the model's text. The first piece names the model and the prompt, and the last adds the cost.
 func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Seq2[brain.Piece, error] {
 	return func(yield func(brain.Piece, error) bool) {
 		purpose, known := purposes[request.Purpose]
@@ -131,7 +131,7 @@ func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Se
 			CacheKey:    cacheKey(request),
 		}
 		for chunk, err := range b.client.Stream(ctx, call) {
-			piece := brain.Piece{Text: chunk.Text}
+			piece := brain.Piece{Text: chunk.Text, Call: chunk.Start}
 			if chunk.End != nil {
 				piece.Call = &chunk.End.Call
 			}

@@ -85,6 +85,23 @@ func TestStreamYieldsTextThenTheCall(t *testing.T) {
 	}
 }
 
+func TestAnAbandonedStreamHasToldOfItsCall(t *testing.T) {
+	down := testmodel.Start(t).On("think", testmodel.Fail(503, "down"))
+	spare := testmodel.Start(t).On("think", testmodel.Say("a b c"))
+	client, err := model.New(model.Config{BaseURL: down.URL, Model: "first", Fallback: &model.Config{BaseURL: spare.URL, Model: "spare"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var first brain.Piece
+	New(client, "").Stream(t.Context(), &brain.Request{Purpose: brain.Think})(func(piece brain.Piece, _ error) bool {
+		first = piece
+		return false
+	})
+	if call := first.Call; first.Text == "" || call == nil || call.Model != "spare" || call.InputTokens == 0 || call.Prompt == nil {
+		t.Errorf("got %q, %+v", first.Text, call)
+	}
+}
+
 func TestRevisionPrompt(t *testing.T) {
 	amendment := user("Dogs must be allowed")
 	request := &brain.Request{

@@ -162,14 +162,18 @@ func (e *endpoint) stream(ctx context.Context, purpose brain.Purpose, body []byt
 		cancel()
 		_ = response.Body.Close()
 	}()
+	start := &brain.Call{Model: e.model, InputTokens: end.Call.InputTokens + estimateTokens(len(body)), Prompt: end.Call.Prompt}
 	for {
 		text, ok := answer.next()
 		if !ok {
 			break
 		}
 		watch.pause()
-		if text != "" && !yield(Chunk{Text: text}, nil) {
-			return &failure{abandoned: true, afterText: true}
+		if text != "" {
+			if !yield(Chunk{Text: text, Start: start}, nil) {
+				return &failure{abandoned: true, afterText: true}
+			}
+			start = nil
 		}
 		watch.resume()
 	}

@@ -99,6 +99,8 @@ func (c *ToolCall) UnmarshalJSON(data []byte) error {
 // Chunk is the next part of a streamed answer.
 type Chunk struct {
 	Text string
+	// Start comes with the first text, for a caller that may not read to the end. Its tokens are the prompt's estimate.
+	Start *brain.Call
 	// End is set on the last chunk, also on the one that comes with an error. Its Text is empty.
 	End *Reply
 }
