@@ -240,6 +240,7 @@ func TestAClosedServiceIsAliveButNotReady(t *testing.T) {
 	n.want(200, "GET", "/healthz", "")
 	n.do("GET", "/readyz", "").refused(t, 503, "")
 	socket.ends(websocket.StatusServiceRestart)
+	n.ws(demo + "/ws").ends(websocket.StatusServiceRestart)
 }
 
 func FuzzDecode(f *testing.F) {

@@ -55,7 +55,7 @@ func (s *Server) openSocket(c *call) error {
 	ctx, release := context.WithTimeout(context.Background(), transferTimeout)
 	defer release()
 	if stop, err := c.session.Subscribe(ctx, blackboard.Frames, cursor, conn, k.ended); err != nil {
-		k.ended(s.refusal(err))
+		k.ended(err)
 	} else {
 		k.unsubscribe = stop
 	}

@@ -113,7 +113,7 @@ func (s *Service) Info() Info { return Info{Offline: s.offline, Dispatch: s.sett
 // Ready returns an error unless the service can take writes now.
 func (s *Service) Ready(ctx context.Context) error {
 	if s.ctx.Err() != nil {
-		return unavailable("the service is closing")
+		return errClosing
 	}
 	return s.refusal(s.store.Check(ctx))
 }
@@ -151,6 +151,9 @@ func unavailable(message string) error {
 	return &blackboard.Error{Code: blackboard.CodeUnavailable, Message: message, RetryAfter: time.Second}
 }
 
+// errClosing is both a refusal and ErrClosed, which tells a subscriber to go to another node.
+var errClosing = fmt.Errorf("%w: %w", unavailable("the service is closing"), ErrClosed)
+
 // refusal turns a store's error into one that a caller may see, and logs the first of an outage.
 func (s *Service) refusal(err error) error {
 	if err == nil {
@@ -163,7 +166,7 @@ func (s *Service) refusal(err error) error {
 		return err
 	}
 	if errors.Is(err, hub.ErrClosed) {
-		return unavailable("the service is closing")
+		return errClosing
 	}
 	if !s.away.Swap(true) {
 		s.log.Error("the store is not answering", "error", err)
