@@ -274,6 +274,20 @@ func TestPlainAnswers(t *testing.T) {
 	}
 }
 
+func TestItAbstainsFromAdviceWithoutAFault(t *testing.T) {
+	for _, purpose := range []brain.Purpose{brain.Review, brain.Diagnose} {
+		text := ""
+		for piece, err := range offline.New().Stream(t.Context(), &brain.Request{Purpose: purpose}) {
+			if text += piece.Text; err != nil {
+				t.Errorf("%s: %v", purpose, err)
+			}
+		}
+		if text != "{}" {
+			t.Errorf("%s: got %q", purpose, text)
+		}
+	}
+}
+
 func TestStreamEndsInAnErrorWhenItCannotAnswer(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
