@@ -1,6 +1,10 @@
 package blackboard
 
-import "github.com/taskagent/task-agent/brain"
+import (
+	"time"
+
+	"github.com/taskagent/task-agent/brain"
+)
 
 // Lease says which node does a piece of work, and until when the others leave it alone.
 type Lease struct {
@@ -66,6 +70,17 @@ type End struct {
 	HandedOver   bool       `json:"handed_over,omitempty"`
 	Call         brain.Call `json:"call,omitzero"`
 	FirstTokenMS int64      `json:"first_token_ms,omitempty"`
+}
+
+// Note keeps what a piece tells of a call that began at that time.
+func (e *End) Note(piece brain.Piece, began time.Time) {
+	if piece.Call != nil {
+		e.Call = *piece.Call
+		e.Call.Prompt = nil
+	}
+	if e.FirstTokenMS == 0 && piece.Text != "" {
+		e.FirstTokenMS = max(time.Since(began).Milliseconds(), 1)
+	}
 }
 
 // Held is a chunk, or the end of a stream, that waits for a ruling.

@@ -64,6 +64,9 @@ const (
 // Plain reports whether the answer is plain text rather than tags.
 func (p Purpose) Plain() bool { return p == Acknowledge || p == Report || p == Summarize }
 
+// Fast reports whether the call goes to the fast brain.
+func (p Purpose) Fast() bool { return p.Plain() || p == Think }
+
 // Mode says what a deep run is to do with the stages already issued.
 type Mode string
 

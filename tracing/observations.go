@@ -50,7 +50,7 @@ func stepSpan(step *observe.Step, name, kind string, origin blackboard.Origin) s
 
 func runSpan(step *observe.Step, run *blackboard.Run, call blackboard.CallRecord) span {
 	s := stepSpan(step, deepSpan, "agent", run.Origin)
-	if run.Purpose.Plain() || run.Purpose == brain.Think {
+	if run.Purpose.Fast() {
 		s.name = fastSpan
 	}
 	s.id, s.start, s.input, s.output = run.ID, instant(run.StartedAt), subjectOf(step.Before, run), call

@@ -142,9 +142,7 @@ func (l *live) matchCalls(ctx context.Context) {
 		if l.calls[run.ID] == nil {
 			callCtx, cancel := context.WithCancel(ctx)
 			request := rules.Request(l.sessionID, l.state, run)
-			if run.Purpose == brain.Deep {
-				request.Actions = l.catalog.Fitting(request.Subject.Summary, l.state.Setup.Profile.Scopes)
-			}
+			l.catalog.Show(request, l.state.Setup.Profile)
 			l.calls[run.ID] = cancel
 			l.streams.Go(func() { l.ask(callCtx, run, request) })
 		}
@@ -161,25 +159,17 @@ func (l *live) ask(ctx context.Context, run *blackboard.Run, request *brain.Requ
 		}
 	}
 	chosen := l.deep
-	if run.Purpose.Plain() || run.Purpose == brain.Think {
+	if run.Purpose.Fast() {
 		chosen = l.fast
 	}
 	end, began := &blackboard.End{}, time.Now()
 	for next, err := range chosen.Stream(ctx, request) {
-		if next.Call != nil {
-			end.Call = *next.Call
-			end.Call.Prompt = nil
-		}
-		if end.FirstTokenMS == 0 && next.Text != "" {
-			end.FirstTokenMS = max(time.Since(began).Milliseconds(), 1)
-		}
+		end.Note(next, began)
 		if !send(piece{run: run, text: next.Text}) {
 			return
 		}
 		if err != nil {
-			if !errors.As(err, &end.Fault) {
-				end.Fault = &brain.Fault{Cause: brain.CauseUnavailable, Detail: err.Error()}
-			}
+			end.Fault = brain.FaultOf(err)
 			break
 		}
 	}

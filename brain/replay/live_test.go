@@ -3,6 +3,7 @@ package replay_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -73,6 +74,22 @@ func TestLiveShowsThePlannerTheFilesCatalogue(t *testing.T) {
 	})
 	_, transcript := live(t, "say: Pay\n"+`deep catalogue={"closed":true,"actions":[{"name":"pay","risk":"high"}]}`, planner)
 	if !strings.Contains(transcript, "blocker pay approval") {
+		t.Error(transcript)
+	}
+}
+
+func TestLiveFindsActionsByTheUsersWords(t *testing.T) {
+	planner := brain.Func(func(_ context.Context, request *brain.Request) (string, error) {
+		if request.Purpose != brain.Deep {
+			return `<intent>{"relation":"new","summary":"An errand"}</intent>`, nil
+		}
+		return fmt.Sprintf("<final_summary>%v</final_summary>", request.Actions[0].Name), nil
+	})
+	actions := `{"name":"water","description":"Water the ferns"}`
+	for i := range 200 {
+		actions += fmt.Sprintf(`,{"name":"other%d"}`, i)
+	}
+	if _, transcript := live(t, "say: The ferns are dry\ndeep catalogue={\"actions\":["+actions+"]}", planner); !strings.Contains(transcript, ": water") {
 		t.Error(transcript)
 	}
 }

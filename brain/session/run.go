@@ -48,7 +48,8 @@ func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.Sta
 	p := &performance{service: s, slot: slot, run: run}
 	defer func() { s.observers.called(p.watched) }() // Last, so that the turn does not wait for it.
 	defer p.releaseStreams()
-	request := s.request(slot.id, state, run)
+	request := rules.Request(slot.id, state, run)
+	s.catalog.Show(request, state.Setup.Profile)
 	p.offerPlaybooks(ctx, state.Setup.Profile, request)
 	end, err := p.listen(ctx, request)
 	p.watched.end(end, err != nil || ctx.Err() != nil || p.preempted())
@@ -63,16 +64,8 @@ func (s *Service) perform(ctx context.Context, slot *slot, state *blackboard.Sta
 	_ = p.flush(ctx, end) // If this fails the run is over, or its lease runs out.
 }
 
-func (s *Service) request(sessionID string, state *blackboard.State, run *blackboard.Run) *brain.Request {
-	request := rules.Request(sessionID, state, run)
-	if run.Purpose == brain.Deep {
-		request.Actions = s.catalog.Fitting(request.Subject.Words(), state.Setup.Profile.Scopes)
-	}
-	return request
-}
-
 func (s *Service) brainFor(purpose brain.Purpose) (chosen brain.Brain, fast bool) {
-	if purpose.Plain() || purpose == brain.Think {
+	if purpose.Fast() {
 		return s.fast, purpose != brain.Summarize
 	}
 	return s.deep, false
@@ -95,17 +88,11 @@ func (p *performance) listen(ctx context.Context, request *brain.Request) (end *
 	callCtx, cancel := context.WithTimeout(ctx, longestRun)
 	defer cancel()
 
-	parser, began, waiting := tags.NewParser(request.Purpose.Plain()), time.Now(), true
+	parser, began := tags.NewParser(request.Purpose.Plain()), time.Now()
 	p.watched = p.watch(request)
 	for piece, err := range chosen.Stream(callCtx, request) {
 		p.watched.take(piece)
-		if piece.Call != nil {
-			end.Call = *piece.Call
-			end.Call.Prompt = nil
-		}
-		if waiting && piece.Text != "" {
-			waiting, end.FirstTokenMS = false, time.Since(began).Milliseconds()
-		}
+		end.Note(piece, began)
 		if p.preempted() {
 			return end, nil
 		}

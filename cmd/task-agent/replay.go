@@ -127,7 +127,11 @@ func (r replayer) live(ctx context.Context, _ string, scenario *replay.Scenario)
 	if err != nil {
 		return err
 	}
-	fast, deep, err := newBrains(cfg, nil)
+	documents, err := openKnowledge(cfg)
+	if err != nil {
+		return err
+	}
+	fast, deep, err := newBrains(cfg, documents)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/handoff"
 	"github.com/taskagent/task-agent/internal/retrieval"
 	"github.com/taskagent/task-agent/internal/validate"
@@ -137,6 +138,13 @@ func (c *Catalog) Needed(known blackboard.Catalogue, chunks []blackboard.Chunk) 
 		return nil
 	}
 	return &needed
+}
+
+// Show gives a request for a plan the actions that fit it.
+func (c *Catalog) Show(request *brain.Request, profile blackboard.Profile) {
+	if request.Purpose == brain.Deep {
+		request.Actions = c.Fitting(request.Subject.Words(), profile.Scopes)
+	}
 }
 
 // Fitting returns the actions to show a planner: those within the user's scopes, and of many the most relevant.
