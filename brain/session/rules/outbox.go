@@ -132,6 +132,9 @@ func (s *step) delivered(result *Delivered) error {
 	} else {
 		box.Pending = slices.Concat(box.Pending[1:])
 	}
+	if len(box.Pending) == 0 {
+		box.Failures = 0 // What comes later did not queue behind the failure, and gets all its tries.
+	}
 	return nil
 }
 
