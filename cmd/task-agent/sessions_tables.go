@@ -98,7 +98,7 @@ func writeAttempts(table sheet, tasks []*ledger.TaskAccount) {
 			table.row("", task.Status, "-", "-", "-", "-", task.Goal)
 		}
 		for _, attempt := range task.Attempts {
-			table.row("", task.Status, attempt.Attempt, attempt.Worker, milliseconds(attempt.LatencyMS), attempt.Result, task.Goal)
+			table.row("", task.Status, attempt.Attempt, cmp.Or(attempt.Worker, "-"), milliseconds(attempt.LatencyMS), attempt.Result, task.Goal)
 		}
 	}
 }

@@ -65,7 +65,7 @@ type TaskAccount struct {
 	Attempts []*Attempt     `json:"attempts"`
 }
 
-// Attempt is one lease of a task. An attempt that asks a question goes on under the same number.
+// Attempt is one lease of a task, or one push of it. An attempt that asks a question goes on under the same number.
 type Attempt struct {
 	Attempt   int     `json:"attempt"`
 	Worker    string  `json:"worker"`

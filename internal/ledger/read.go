@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/handoff"
 )
@@ -20,6 +22,8 @@ type reader struct {
 	tasks   map[string]*TaskAccount
 	// generations holds that of each window.
 	generations map[string]int64
+	// dispatch is the mode that the session had at the record being read.
+	dispatch handoff.Mode
 }
 
 // Read makes a session's ledger. pages returns the journal's entries that follow entry number after, and none at its end.
@@ -49,6 +53,8 @@ func Read(sessionID string, pages func(after int64) ([]json.RawMessage, error)) 
 
 func (r *reader) take(entry []byte) error {
 	switch kind := blackboard.RecordType(entry); {
+	case kind == blackboard.RecordInput:
+		r.dispatch = cmp.Or(handoff.Mode(gjson.GetBytes(entry, "payload.settings.dispatch").Str), r.dispatch)
 	case kind == blackboard.RecordWindow:
 		return decode(entry, func(origin blackboard.Origin, _ float64) { r.generations[origin.WindowID] = origin.Generation })
 	case kind == blackboard.RecordIntent:
@@ -60,7 +66,11 @@ func (r *reader) take(entry []byte) error {
 	case kind == blackboard.RecordAttemptBegan, kind == blackboard.RecordAttemptEnded:
 		return decode(entry, r.takeAttempt)
 	case strings.HasPrefix(kind, "task."):
-		return decode(entry, r.takeNotice)
+		return decode(entry, func(notice handoff.Notice, at float64) {
+			if r.takeNotice(notice); r.dispatch == handoff.ModePush {
+				r.takePush(kind, notice, at)
+			}
+		})
 	}
 	return nil
 }
@@ -106,7 +116,7 @@ func (r *reader) takeCall(record blackboard.CallRecord, at float64) {
 	r.calls = append(r.calls, r.running[record.RunID])
 }
 
-func (r *reader) takeNotice(notice handoff.Notice, _ float64) {
+func (r *reader) takeNotice(notice handoff.Notice) {
 	if notice.Handoff != nil {
 		intent := r.intent(notice.IntentID)
 		r.tasks[notice.TaskID] = &TaskAccount{TaskID: notice.TaskID, Key: notice.Key, Goal: notice.Handoff.Task.Goal, Attempts: []*Attempt{}}
@@ -115,6 +125,26 @@ func (r *reader) takeNotice(notice handoff.Notice, _ float64) {
 	if task := r.tasks[notice.TaskID]; task != nil {
 		task.Status = notice.Status
 	}
+}
+
+// takePush finds the attempt of a pushed task, which has no lease: from its permission until it is no longer under way.
+func (r *reader) takePush(kind string, notice handoff.Notice, at float64) {
+	task := r.tasks[notice.TaskID]
+	if task == nil {
+		return
+	}
+	record := blackboard.AttemptRecord{TaskID: notice.TaskID, IntentID: notice.IntentID, Attempt: 1}
+	running := len(task.Attempts) > 0 && task.Attempts[len(task.Attempts)-1].Result == Running
+	switch {
+	case !running && (kind == handoff.TaskCreated || kind == handoff.TaskReady):
+	case running && notice.Status == handoff.Completed:
+		record.Result = string(handoff.OutcomeSuccess)
+	case running && notice.Status != handoff.Active && notice.Status != handoff.Partial:
+		record.Result = string(notice.Status)
+	default:
+		return
+	}
+	r.takeAttempt(record, at)
 }
 
 func (r *reader) takeAttempt(record blackboard.AttemptRecord, at float64) {

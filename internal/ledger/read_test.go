@@ -69,6 +69,22 @@ func TestTheLedgerIsTheSameAtAnyPageSizeWhileTheJournalGrows(t *testing.T) {
 	}
 }
 
+func TestAPushedTaskHasAnAttempt(t *testing.T) {
+	entries := records(`1 input {"settings":{"dispatch":"push"}}
+1 task.created {"task_id":"t1","intent_id":"i1","status":"active","handoff":{}}
+2 input {}
+2 task.updated {"task_id":"t1","intent_id":"i1","status":"partial"}
+3 task.updated {"task_id":"t1","intent_id":"i1","status":"blocked"}
+4 task.ready {"task_id":"t1","intent_id":"i1","status":"active"}
+5 task.updated {"task_id":"t1","intent_id":"i1","status":"completed"}`)
+	account, err := Read("demo", func(after int64) ([]json.RawMessage, error) { return entries[after:], nil })
+	encoded, _ := json.Marshal(account)
+	got := gjson.GetBytes(encoded, "intents.0.tasks.0.attempts.#.[result,latency_ms]").Raw
+	if err != nil || got != `[["blocked",2000],["success",1000]]` || account.Totals.Attempts != 1 {
+		t.Errorf("got %s, %v", encoded, err)
+	}
+}
+
 func TestABrokenRecordIsNamed(t *testing.T) {
 	entries := records("1 input {}\n1 call.started 7")
 	_, err := Read("demo", func(after int64) ([]json.RawMessage, error) { return entries[after:], nil })
