@@ -45,6 +45,8 @@ func (s *step) advance(intent *blackboard.Intent) {
 		spent.Revisions++
 		s.beginRevision(intent, g.failures(), "")
 		s.again = true
+	case s.familyGaveUp(g):
+		s.endIntent(intent, blackboard.IntentCancelled)
 	case s.waitsForFamily(g):
 	case s.confirmTries(g):
 		s.again = true

@@ -96,9 +96,11 @@ func (s *step) declare(intent *blackboard.Intent, statement brain.Statement) err
 		Key: statement.Key, IntentID: intent.ID, Text: clip(statement.Text, briefBytes),
 		Source: blackboard.SourceModel, Trust: blackboard.Suspicious, From: from,
 	}
-	if _, source, found := plan.Cite(statement.Quote, "", slices.Concat(lines(s.Talk), intent.Brief.Request)); found {
+	words, source, cited := plan.Cite(statement.Quote, "", slices.Concat(lines(s.Talk), intent.Brief.Request))
+	// A true quote vouches only for a text that is in it; any other is the model's reading.
+	if cited && strings.Contains(strings.ToLower(words), strings.ToLower(fact.Text)) {
 		fact.Source, fact.EventID, fact.Trust = blackboard.SourceUser, source.ID, blackboard.Verified
-	} else if len(from) > 0 {
+	} else if cited || len(from) > 0 {
 		fact.Trust = blackboard.Available
 	}
 	for _, known := range s.Facts {

@@ -28,6 +28,22 @@ func (g graph) waitsForConfirm(task, try *blackboard.Task) bool {
 	})
 }
 
+// familyGaveUp reports whether a child's tries can no longer be confirmed together with the rest, because the user has
+// declined another try or part of the request, or another plan was left incomplete.
+func (s *step) familyGaveUp(g graph) bool {
+	confirming := func(task *blackboard.Task) bool { return task.Spec.Phase == handoff.PhaseConfirm }
+	if g.intent.ParentID == "" || !slices.ContainsFunc(g.tasks, openTry) || slices.ContainsFunc(g.tasks, confirming) {
+		return false
+	}
+	declined := func(task *blackboard.Task) bool {
+		return task.Status == handoff.Cancelled && (task.Spec.Confirm != nil || task.Spec.Expand)
+	}
+	top := topOf(s.State, g.intent)
+	return slices.ContainsFunc(s.Intents, func(other *blackboard.Intent) bool {
+		return other.Live() && topOf(s.State, other) == top && (other.Broken || slices.ContainsFunc(s.graph(other).tasks, declined))
+	})
+}
+
 // waitsForFamily reports whether a plan's confirms must wait for its parent, children or siblings.
 func (s *step) waitsForFamily(g graph) bool {
 	if !slices.ContainsFunc(g.tasks, openTry) || slices.ContainsFunc(g.tasks, unheld) {
