@@ -19,7 +19,13 @@ type progress struct {
 	concluded []version
 	// stalled is true while a failed think holds all work until the user speaks again.
 	stalled bool
-	ending  Ending
+	// endings holds the outcomes that the response has shown, oldest first.
+	endings []intentEnding
+}
+
+type intentEnding struct {
+	Ending
+	intentID string
 }
 
 // version is an intent as one window asked for it.
@@ -41,20 +47,34 @@ func (p *progress) note(frame *chat.Frame, shown bool) {
 		return
 	}
 	p.stalled = m.Payload.Reason == chat.ReasonModelFault && m.IntentID == nil
+	var intentID string
+	if m.IntentID != nil {
+		intentID = *m.IntentID
+	}
 	own := m.Generation >= p.generation
 	if own {
-		concluded := version{generation: m.Generation}
-		if m.IntentID != nil {
-			concluded.intentID = *m.IntentID
-		}
-		p.concluded = append(p.concluded, concluded)
+		p.concluded = append(p.concluded, version{intentID, m.Generation})
 	}
 	if shown && (own || p.follows) {
-		p.ending = Ending{Outcome: m.Payload.Outcome}
+		ending := Ending{Outcome: m.Payload.Outcome}
 		if m.Payload.Outcome == chat.Failed && frame.Seq > p.told {
-			p.ending.Failure = &blackboard.Error{Code: blackboard.Code(m.Payload.Reason), Message: m.Text}
+			ending.Failure = &blackboard.Error{Code: blackboard.Code(m.Payload.Reason), Message: m.Text}
+		}
+		p.endings = append(p.endings, intentEnding{ending, intentID})
+	}
+}
+
+// ending returns the latest outcome. A cleanup that went well is none: the request that it undid still failed or was stopped.
+func (p *progress) ending(board blackboard.Board) Ending {
+	for _, ending := range slices.Backward(p.endings) {
+		cleanup := slices.ContainsFunc(board.Intents, func(intent blackboard.IntentView) bool {
+			return intent.Cleanup && intent.IntentID == ending.intentID
+		})
+		if !cleanup || ending.Outcome != chat.Completed {
+			return ending.Ending
 		}
 	}
+	return Ending{}
 }
 
 // over must be given the board that goes with the last frame noted.

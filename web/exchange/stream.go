@@ -61,7 +61,7 @@ func (s *stream) follow(ctx context.Context, end context.CancelCauseFunc) (Endin
 			return Ending{}, err
 		}
 		if s.progress.over(now) {
-			ending := s.progress.ending
+			ending := s.progress.ending(now.board)
 			ending.Asks, err = now.asks(ctx)
 			return ending, err
 		}

@@ -218,6 +218,44 @@ for (const Client of [AGUI, AISDK]) {
       deepEqual(client.texts(), ["Planned.", "Which colour?", "All done.", "Welcome."]);
     });
 
+    scenario(
+      "a stopped plan stays cancelled when its tries have been undone",
+      async (session, client) => {
+        const settlements = { confirm: { goal: "Pay" }, cancel: { goal: "Release" } };
+        session.willPlan([stage("seat", settlements), stage("room", settlements)]);
+        const said = client.say("book");
+        await client.sees("Planned.");
+        await session.work();
+        await session.call("POST", "S/cancel");
+        equal((await session.work()).stage.phase, "cancel");
+        equal(await said, "cancelled");
+        equal(client.statuses().at(-1), "seat.cancel:completed");
+      },
+      "?until=done",
+    );
+
+    scenario(
+      "a child intent is followed to its parent's end",
+      async (session, client) => {
+        session.willPlan([stage("van"), stage("pack", { expand: true })]);
+        session.replies.deep.push([stage("books"), "<final_summary>Books first.</final_summary>"]);
+        const said = client.say("move");
+        await session.work();
+        await session.work();
+        equal(await said, "completed");
+        deepEqual(client.statuses(), ["van:completed", "books:completed", "pack:completed"]);
+      },
+      "?until=done",
+    );
+
+    scenario("a chat goes on when its history is over 1 MiB", async (session, client) => {
+      for (let turn = 0; turn < 19; turn++) {
+        session.willAnswer("Noted.");
+        equal(await client.say(`${turn} ${"word ".repeat(12_000)}`), "answered");
+      }
+      equal(client.texts().length, 19);
+    });
+
     scenario("a refused message does not block the next", async (session, client, t) => {
       t.mock.method(console, "error", () => {});
       await rejects(client.say("x".repeat(70_000)), /messages\[0\].*64 KiB/);
