@@ -211,6 +211,13 @@ class Stage(_Received):
     args: Any = None
     risk: str = "low"
     approved: bool = False
+    checkpoint: Any = None
+    redo: bool = False
+    phase: str | None = None
+    """Is "try", "confirm" or "cancel" on a reservation and on what settles it."""
+    settles: str | None = None
+    """The task id of the try that a confirm or a cancel is for."""
+    traceparent: str | None = None
 
 
 class Input(_Received):
