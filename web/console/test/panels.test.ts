@@ -89,8 +89,9 @@ test("a finished plan becomes a playbook that is reviewed, promoted, reused and 
   await page.getByText("reused 1").waitFor();
   const { hit_rate, tokens_saved } = await registry.stats();
   assert.ok(hit_rate > 0 && tokens_saved > 0);
-  const figures = [`${Math.round(hit_rate * 100)}%`, tokens_saved.toLocaleString("en")];
-  assert.deepEqual(await page.locator("figure b").allTextContents(), figures);
+  for (const figure of [`${Math.round(hit_rate * 100)}%`, tokens_saved.toLocaleString("en")]) {
+    await page.locator("figure").getByText(figure, { exact: true }).waitFor();
+  }
 
   page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Retire").click();

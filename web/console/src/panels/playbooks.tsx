@@ -1,5 +1,6 @@
 import { useSignal } from "@preact/signals";
 import type { Playbook, Schemas } from "@task-agent/client";
+import { useEffect } from "preact/hooks";
 import { count, percent, t } from "../i18n/index.js";
 import { client } from "../state/access.js";
 import type { LiveSession } from "../state/live-session.js";
@@ -10,9 +11,10 @@ import { Fold } from "../ui/fold.js";
 import { PlaybookReview } from "./playbook-review.js";
 
 const pageSize = 50;
+const pollMs = 5000;
 const statuses = ["draft", "validating", "shadow", "canary", "active", "retired"] as const;
 
-/** The registry, which all sessions share. It is read again whenever this session has news. */
+/** The registry, which all sessions share. It is read again when this session has news, and now and then for the others. */
 export function Playbooks({ live }: { live: LiveSession }) {
   const request = useSignal("");
   const status = useSignal<Playbook["status"]>();
@@ -20,9 +22,13 @@ export function Playbooks({ live }: { live: LiveSession }) {
   const starts = useSignal<string[]>([]);
   const query = { q: request.value.trim(), status: status.value, after: starts.value.at(-1), limit: pageSize };
   const { value, error, refresh } = useReading(
-    () => Promise.all([client.playbooks.list(query), client.playbooks.stats()]),
+    async () => [await client.playbooks.list(query), await client.playbooks.stats()] as const,
     [JSON.stringify(query), live.activity.board.value?.last_seq],
   );
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || refresh(), pollMs);
+    return () => clearInterval(timer);
+  }, []);
   const [page, stats] = value ?? [];
   const next = page?.next;
   return (
