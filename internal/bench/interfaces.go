@@ -54,6 +54,10 @@ func (r *rig) interfaces(ctx context.Context) error {
 
 func (r *rig) timeRoutes(ctx context.Context, on *target, routes ...route) error {
 	for _, route := range routes {
+		// This turn opens connections, and lets a client start.
+		if err := r.model.begin(plan(1)).play(ctx, on, route.through); err != nil {
+			return fmt.Errorf("%s: %w", route.name, err)
+		}
 		for _, size := range []int{1, 10} {
 			script, times, cpu := plan(size), make([]float64, r.count(max(30/size, 5))), on.cpu()
 			for i := range times {

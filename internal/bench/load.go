@@ -25,13 +25,14 @@ type load struct {
 	toTheEnd bool
 }
 
-// usage is CPU time in milliseconds.
-type usage struct{ all, redis float64 }
+// usage is CPU time in milliseconds, and Redis's memory in KiB.
+type usage struct{ all, redis, stored float64 }
 
-func (t *target) usage() usage { return usage{t.cpu(), t.redisCPU()} }
+func (t *target) usage() usage { return usage{t.cpu(), t.redisCPU(), t.redisMemory()} }
 
 func (u usage) since(earlier usage, turns int) usage {
-	return usage{(u.all - earlier.all) / float64(turns), (u.redis - earlier.redis) / float64(turns)}
+	n := float64(turns)
+	return usage{(u.all - earlier.all) / n, (u.redis - earlier.redis) / n, (u.stored - earlier.stored) / n}
 }
 
 func (r *rig) runLoad(ctx context.Context, on *target, l load) error {
@@ -71,6 +72,7 @@ func (r *rig) runLoad(ctx context.Context, on *target, l load) error {
 	r.table.add(on.name, cpuPerTurn, perTurn.all)
 	if on.redis != nil {
 		r.table.add(on.name, "  of which Redis", perTurn.redis)
+		r.table.add(on.name, "KiB kept in Redis per turn", perTurn.stored)
 	}
 
 	// Each mark counts if it was due while the load was full, however late it came.
