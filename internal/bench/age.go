@@ -64,7 +64,7 @@ func (r *rig) live(ctx context.Context, on *target, l *life, n int) error {
 	if err != nil {
 		return err
 	}
-	defer s.CloseNow()
+	defer s.drop()
 	answered, planned, cpu := answer(40).atOnce(), plan(1).atOnce(), on.cpu()
 	for range n {
 		script := answered

@@ -49,7 +49,7 @@ func TestAllocationsPerToken(t *testing.T) {
 	defer cancel()
 	s, err := (&target{process: &process{url: front.URL}, http: front.Client()}).dial(ctx, "demo")
 	must(t, err)
-	defer s.CloseNow()
+	defer s.drop()
 
 	must(t, s.say(ctx, "Tell me a story"))
 	events <- event(`<intent>{\"relation\":\"noop\"}</intent><reply>Once`)
@@ -59,7 +59,7 @@ func TestAllocationsPerToken(t *testing.T) {
 		return !heard.at(firstText).IsZero(), err
 	}))
 
-	defer context.AfterFunc(ctx, func() { _ = s.CloseNow() })()
+	defer context.AfterFunc(ctx, s.drop)()
 	token := event(" upon")
 	allocations := testing.AllocsPerRun(2000, func() {
 		events <- token

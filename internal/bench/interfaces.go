@@ -80,7 +80,7 @@ func withAgent(work agent) player {
 		if err != nil {
 			return err
 		}
-		defer s.CloseNow()
+		defer s.drop()
 		return s.carryOut(ctx, on, t, work)
 	}
 }

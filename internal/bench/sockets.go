@@ -16,7 +16,7 @@ func withSockets(ctx context.Context, on *target, n int, session func(int) strin
 	defer func() {
 		for _, s := range sockets {
 			if s != nil {
-				_ = s.CloseNow()
+				s.drop()
 			}
 		}
 	}()
@@ -97,7 +97,7 @@ func (r *rig) resume(ctx context.Context) error {
 			r.table.add(on.name, fmt.Sprintf("%d frames, ms", n), ms(time.Since(began)))
 			r.table.add(on.name, fmt.Sprintf("%d frames, CPU ms", n), on.cpu()-cpu)
 			r.table.add(on.name, fmt.Sprintf("%d frames, memory growth, MiB", n), (memoryOf(on.pid)-memory)/1024)
-			if _ = s.CloseNow(); err != nil {
+			if s.drop(); err != nil {
 				return err
 			}
 		}
@@ -111,7 +111,7 @@ func (r *rig) fillWithFrames(ctx context.Context, on *target, session string, fr
 	if err != nil {
 		return err
 	}
-	defer s.CloseNow()
+	defer s.drop()
 	script := answer(20).atOnce()
 	for stored := 0; stored < frames && err == nil; stored += blackboard.MaxWindowEvents {
 		err = r.model.begin(script).play(ctx, on, func(ctx context.Context, on *target, t *turn) error {

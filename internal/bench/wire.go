@@ -50,6 +50,8 @@ func (t *target) dialAfter(ctx context.Context, session string, seq int64) (*soc
 	return s, err
 }
 
+func (s *socket) drop() { _ = s.CloseNow() }
+
 func (s *socket) say(ctx context.Context, text string) error {
 	frame := object{"type": "say", "text": text}
 	if s.centrifuge {
@@ -63,7 +65,7 @@ type observer func(frame []byte) (ended bool, err error)
 
 func (s *socket) follow(ctx context.Context, observe observer) error {
 	// One watcher costs the load generator less than a context on each read.
-	defer context.AfterFunc(ctx, func() { _ = s.CloseNow() })()
+	defer context.AfterFunc(ctx, s.drop)()
 	for {
 		_, reader, err := s.Reader(context.Background())
 		if s.message.Reset(); err == nil {
@@ -136,7 +138,7 @@ func overWebSocket(ctx context.Context, on *target, t *turn) error {
 	if err != nil {
 		return err
 	}
-	defer s.CloseNow()
+	defer s.drop()
 	time.Sleep(t.typing)
 	return s.take(ctx, t)
 }
