@@ -47,7 +47,7 @@ func newBrains(cfg *config.Config, documents *knowledge.Base) (fast, deep brain.
 	deep, deepErr := newBrain(cfg, cfg.Deep, sources...)
 	verifier, verifyErr := newBrain(cfg, cfg.Verify)
 	if verifier != nil {
-		deep = withVerifier{cmp.Or(deep, fast, brain.Brain(offline.New())), verifier}
+		deep = withVerifier{cmp.Or(deep, fast, offline.New()), verifier}
 	}
 	return fast, deep, cmp.Or(fastErr, deepErr, verifyErr)
 }

@@ -163,7 +163,9 @@ func (j *notesJob) killAfterTheWrite(command *exec.Cmd) (output string) {
 		j.t.Fatalf("%v\n%s", err, log)
 	}
 	_ = command.Process.Kill()
-	<-ended
+	if <-ended == nil {
+		j.t.Fatalf("it ended before the kill\n%s", log)
+	}
 	j.expectReport(notesSummary)
 	j.put("report.md", "edited")
 	return log.String()
