@@ -11,7 +11,7 @@ const plan = [
   tag("context", { known: ["One traveller"], missing: ["The way back"] }),
   tag("constraint", { quote: "under €900" }),
   tag("constraint", { quote: "ideally by the river", soft: true }),
-  tag("fact", { key: "day", text: "The trip is on Friday", quote: "on Friday" }),
+  tag("fact", { key: "day", text: "Porto on Friday", quote: "my trip to Porto on Friday" }),
   tag("fact", { key: "weather", text: "It will be <b>dry</b>" }),
   tag("choice", { key: "search", path: "By rail", evidence: ["Cheapest"], alternatives: [{ goal: "Find a coach" }] }),
   tag("checkpoint", { key: "search", holds: ['feedback_text != "none"'] }),
