@@ -9,13 +9,18 @@ import (
 	"unicode"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/handoff"
 	"github.com/taskagent/task-agent/internal/validate"
 )
 
 // maxReworded is how many words of the nearest example a request may put in other words.
 const maxReworded = 3
 
-var binding = regexp.MustCompile(`\$\{[^}]*\}`)
+var (
+	binding = regexp.MustCompile(`\$\{[^}]*\}`)
+	// andMe finds a further demand that may have no word of its own, as in "to Alice and me".
+	andMe = regexp.MustCompile(`(?i)(?:\b(?:and|also|then|plus)\b|&)[^,.;!?\n]*\b(?:me|us)\b|\b(?:to|for) (?:me|us) (?:and\b|&)`)
+)
 
 // wording is how a playbook speaks of its job.
 type wording struct {
@@ -30,6 +35,10 @@ type wording struct {
 	// leads are the first words of its description and requests, which mostly name the deed.
 	leads    wordSet
 	examples []example
+	// text is its description and requests.
+	text string
+	// risky says that the work is of high risk, so that no word may be reworded.
+	risky bool
 }
 
 type example struct {
@@ -39,8 +48,10 @@ type example struct {
 
 func wordingOf(p *blackboard.Playbook) *wording {
 	w := &wording{asked: wordSet{}.add(spaced(p.Name)).add(p.Description), own: wordSet{}, values: wordSet{}, names: wordSet{}, leads: wordSet{}}
+	w.text, w.risky = binding.ReplaceAllString(strings.Join(append(requestsOf(p), p.Description), "\n"), valueMark), p.Risk == handoff.RiskHigh
 	written := p.Description
 	for _, stage := range p.Stages {
+		w.risky = w.risky || stage.Risk == handoff.RiskHigh
 		written += "\n" + binding.ReplaceAllString(stage.Goal, valueMark)
 	}
 	for name := range p.Params {
@@ -120,10 +131,30 @@ func (w *wording) nearest(said wordSet) (nearest example) {
 	return nearest
 }
 
+// turned returns a small word that makes the request the reverse of the playbook's deed, or a question about it.
+func (w *wording) turned(request string) string {
+	said, own := tokensOf(request), tokensOf(w.text)
+	for _, pair := range opposites {
+		for i, word := range pair {
+			if said[word] && !own[word] && own[pair[1-i]] {
+				return word
+			}
+		}
+	}
+	if said["what"] && !own["what"] {
+		return "what"
+	}
+	return ""
+}
+
 // account looks for words of the request that neither the playbook nor the values explain. It returns why the
 // playbook must not run at all, or else how many further demands follow the one that it serves. unfilled says that a
 // parameter has no value from the user although any word could be one, so that no stray word may be passed over.
-func (w *wording) account(u *utterance, unfilled bool) (objection string, extras int) {
+// defaulted says that a default stands in, whose value a reworded word might have been meant to change.
+func (w *wording) account(u *utterance, unfilled, defaulted bool) (objection string, extras int) {
+	if word := w.turned(u.rest()); word != "" {
+		return fmt.Sprintf("%q may change what is asked", word), 0
+	}
 	said, parts := wordSet{}.add(u.text), clauses(u.rest())
 	nearest := w.nearest(said)
 	for _, name := range w.fixed {
@@ -164,7 +195,7 @@ func (w *wording) account(u *utterance, unfilled bool) (objection string, extras
 	// that takes the place of the deed may be another deed.
 	rest := wordSet{}.add(u.rest())
 	spare := len(nearest.words) - rest.shared(nearest.words) - max(len(said)-len(rest), strings.Count(u.rest(), valueMark))
-	if spare = min(spare, maxReworded); unfilled || rest.shared(w.leads) == 0 {
+	if spare = min(spare, maxReworded); unfilled || defaulted || w.risky || rest.shared(w.leads) == 0 {
 		spare = 0
 	}
 	for at, clause := range parts {
@@ -172,13 +203,20 @@ func (w *wording) account(u *utterance, unfilled bool) (objection string, extras
 		irreplaceable := func(word word) bool {
 			return word.role != plainWord || word.name || w.values[word.stem] || w.names[word.stem]
 		}
+		// What follows a value qualifies it ("75 pesos"), and a later number, time or unit may correct it.
+		firstValue := slices.IndexFunc(clause, func(word word) bool { return word.role == valueWord })
+		qualifies := func(word word) bool { return firstValue >= 0 && slices.Contains(clause[firstValue:], word) }
+		corrects := func(word word) bool { return word.role == particular }
 		switch {
 		case len(stray) == 0:
-		case at > main:
+		case at > main && !slices.ContainsFunc(stray, corrects):
 			extras++
-		case at < main || len(stray) > spare || slices.ContainsFunc(stray, irreplaceable):
+		case at != main || len(stray) > spare || slices.ContainsFunc(stray, irreplaceable) || slices.ContainsFunc(stray, qualifies):
 			return fmt.Sprintf("nothing in the playbook accounts for %q", stray[max(slices.IndexFunc(stray, irreplaceable), 0)].text), 0
 		}
+	}
+	if andMe.MatchString(u.rest()) && !andMe.MatchString(w.text) {
+		extras = max(extras, 1)
 	}
 	return "", extras
 }

@@ -73,7 +73,7 @@ func Route(p *blackboard.Playbook, proposal Proposal) Verdict {
 	}
 	u, said, params := newUtterance(proposal.Words, proposal.Now), map[string]json.RawMessage{}, map[string]json.RawMessage{}
 	var missing []string
-	unfilled := false
+	var unfilled, defaulted bool
 	for _, name := range textsFirst(p) {
 		param := paramOf(p, name)
 		value, preset := param.mend(validate.Decode(given[name]), proposal.Now), validate.Decode(param.Default)
@@ -84,13 +84,15 @@ func Route(p *blackboard.Playbook, proposal Proposal) Verdict {
 			missing, unfilled = append(missing, name), unfilled || param.open()
 		case value != nil && string(encode(value)) != string(encode(preset)):
 			return decline("the user did not say the value given for %s", name)
-		case param.Type == "boolean" && preset == false && u.find(spaced(name)) != nil:
+		case param.Type == "boolean" && u.find(spaced(name)) != nil && !u.claim(name, param, preset):
 			return decline("the user spoke of %s, and no value was given", name)
 		default:
-			params[name], unfilled = param.Default, !u.claim(name, param, preset) && param.open() || unfilled
+			if params[name] = param.Default; !u.claim(name, param, preset) {
+				unfilled, defaulted = unfilled || param.open(), true
+			}
 		}
 	}
-	objection, extras := wordingOf(p).account(u, unfilled)
+	objection, extras := wordingOf(p).account(u, unfilled, defaulted)
 	switch {
 	case objection != "":
 		return decline("%s", objection)

@@ -39,6 +39,19 @@ examples: [send the weekly report to Alice]
 params: {format: {type: string, enum: [pdf, plain_text], default: pdf}, urgent: {type: boolean, default: false}}
 stages: [{goal: "Send the report as ${format}"}]
 `
+	lights = `
+name: lights-off
+description: Turn off the lights
+examples: [turn off the lights, turn off the lights without fading]
+params: {fading: {type: boolean, default: true}}
+stages: [{goal: Turn off the lights}]
+`
+	wipe = `
+name: wipe
+description: Wipe the scratch disk
+examples: [wipe the scratch disk]
+stages: [{goal: Wipe the scratch disk, risk: high}]
+`
 )
 
 // saturday is 2027-01-02 on the user's clock, and already Sunday in UTC.
@@ -122,10 +135,37 @@ func TestRoutes(t *testing.T) {
 		{report, "send the urgent weekly report to Alice", ``, false, fresh},
 		{report, "send the weekly report to Alice", `{"urgent":true}`, false, fresh},
 		{report, "send the weekly report to bob", ``, false, fresh},
+		{report, "send the csv report to Alice", ``, false, fresh},
+		{report, "send the weekly report to Alice and me", ``, false, fresh},
+		{report, "send the weekly report to me and Alice", ``, false, fresh},
+		{report, "send the weekly report to Alice, then send it to us", ``, false, fresh},
+		{report, "what is in the weekly report to Alice?", ``, false, fresh},
+
+		{water, "water the study with bleach", study, false, fresh},
+		{water, "water the plants in the study, actually the hall", study, true, fresh},
+		{water, "water the plants in the study, tomorrow", study, true, fresh},
+		{pay, "pay Carol 75 tomorrow, make it 30", `{"to":"Carol","amount":75,"day":"tomorrow"}`, true, fresh},
+		{pay, "send 75 pesos to Carol tomorrow", `{"to":"Carol","amount":75,"day":"tomorrow"}`, false, fresh},
+		{pay, "get 75 dollars from Carol", carol, false, fresh},
+		{pay, "pay Carol 75 this Saturday", `{"to":"Carol","amount":75,"day":"Saturday"}`, false, fresh},
+		{lights, "turn the lights off", ``, false, reuse},
+		{lights, "turn on the lights", ``, false, fresh},
+		{lights, "turn off the lights without fading", `{"fading":false}`, false, reuse},
+		{lights, "turn off the lights without fading", ``, false, fresh},
+		{wipe, "please wipe my scratch disk", ``, false, reuse},
+		{wipe, "wipe the backup disk", ``, false, fresh},
 	} {
 		got := Route(load(c.file), Proposal{Words: c.words, Now: saturday, Args: json.RawMessage(c.args), More: c.more})
 		if got.Route != c.want {
 			t.Errorf("%q with %s: %s (%s), want %s", c.words, c.args, got.Route, got.Reason, c.want)
+		}
+	}
+}
+
+func TestGivingUpIsNoAnswer(t *testing.T) {
+	for _, reply := range []string{"forget it", "Nevermind", "wait", "算了"} {
+		if value := Answer(load(water), "room", reply); value != nil {
+			t.Errorf("%q gave %s", reply, value)
 		}
 	}
 }

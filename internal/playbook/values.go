@@ -101,6 +101,9 @@ func (u *utterance) claim(name string, p param, value any) bool {
 		if day, err := time.Parse(time.DateOnly, value); err == nil {
 			return u.claimAny(spellDate(day, u.now)...)
 		}
+		if p.Format == "date" {
+			return false // Words that name no single day are a doubt, not a fault to reject the request for.
+		}
 		if p.Enum != nil {
 			return u.claimAny(value, spaced(value))
 		}
@@ -227,7 +230,7 @@ func spellDate(day, now time.Time) []string {
 		spellings = append(spellings, day.Month().String()+" "+ordinal, ordinal+" of "+day.Month().String())
 	}
 	switch {
-	case ahead >= 1 && ahead <= 7:
+	case ahead >= 1 && ahead < 7: // Today's own name can mean today or a week on.
 		spellings = append(spellings, weekday, "周"+inChinese, "星期"+inChinese)
 	case ahead >= -7 && ahead <= -1:
 		spellings = append(spellings, "last "+weekday)

@@ -37,9 +37,10 @@ var roles = func() map[string]role {
 			what what's 请 帮 我 你 您 的 了 吧 吗 呢 啊 把 给 一下 一个 是 在 要 想 麻烦 谢谢 你好`,
 		joint: `, . ; : ! ? 。 、 & + — and also then plus afterwards 并且 并 然后 还有 另外 顺便 以及 和 再`,
 		negation: `no not never none nothing neither nor without except excluding avoid skip omit stop cancel undo cannot dont
+			forget nevermind 算了
 			不 别 勿 没 无 未 除了 禁止 取消 nicht kein keine pas sin nunca не`,
 		condition: `but only if unless until when once before after first instead or rather than either whether
-			did was were has had already why how
+			did was were has had already why how actually wait meant correction
 			但 只 仅 如果 除非 之前 之后 先 或`,
 		particular: `today tonight tomorrow yesterday later next last every each all half twice double again daily weekly monthly
 			morning afternoon evening noon night monday tuesday wednesday thursday friday saturday sunday two three four five six seven eight
@@ -53,7 +54,7 @@ var roles = func() map[string]role {
 	return byWord
 }()
 
-var tokenPattern = regexp.MustCompile(`一下|一个|麻烦|谢谢|你好|并且|然后|还有|另外|顺便|以及|除了|禁止|取消|如果|除非|之[前后]|[今明后昨]天|[上下]周|` +
+var tokenPattern = regexp.MustCompile(`算了|一下|一个|麻烦|谢谢|你好|并且|然后|还有|另外|顺便|以及|除了|禁止|取消|如果|除非|之[前后]|[今明后昨]天|[上下]周|` +
 	`[\p{Han}\p{Hiragana}\p{Katakana}]|\d+(?:[.,]\d+)*|[^\P{L}\p{Han}\p{Hiragana}\p{Katakana}]+(?:'[A-Za-z]+)?|[,.;:!?。、&+—\n%\p{Sc}\p{So}]`)
 
 type word struct {
@@ -94,6 +95,18 @@ func clauses(text string) (all [][]word) {
 		}
 	}
 	return all
+}
+
+// opposites are small words that mostly carry no demand, but turn a deed round when one stands for the other.
+var opposites = [][2]string{{"on", "off"}, {"in", "out"}, {"up", "down"}, {"to", "from"}, {"with", "without"}}
+
+// tokensOf holds every word of a text in lower case, the small ones too.
+func tokensOf(text string) wordSet {
+	set := wordSet{}
+	for _, token := range tokenPattern.FindAllString(strings.ToLower(strings.ReplaceAll(text, "’", "'")), -1) {
+		set[strings.TrimSuffix(token, "'s")] = true
+	}
+	return set
 }
 
 type wordSet map[string]bool
