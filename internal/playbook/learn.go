@@ -27,6 +27,8 @@ var (
 	particulars = regexp.MustCompile(`"([^"]+)"|[“「《]([^”」》]+)[”」》]|([\w.+/:-]*(?:\d|\w[@./]\w)(?:[\w@+/:-]|[.,]\w)*)|[\pL\pN,] (\p{Lu}\pL+(?: \p{Lu}\pL+)*)`)
 	// objects finds what a preposition points at, which is a particular even in lower case.
 	objects = regexp.MustCompile(`(?i)\b(?:in|at|to|for|from|about|with|of|on)\s+(?:(?:the|my|our|a|an)\s+)?(\pL+(?:\s+\pL+){0,2})`)
+	// literals finds a text or a number, other than an index, in an expression.
+	literals = regexp.MustCompile("[\"'`]|[^\\w.[]\\.?\\d")
 )
 
 // lesson turns one intent's particulars into parameters.
@@ -34,6 +36,15 @@ type lesson struct {
 	values []string
 	names  map[string]string
 	params map[string]json.RawMessage
+	// fields and bindings are the parts of args that are kept as they were.
+	fields, bindings []string
+}
+
+// keepsValue reports whether a value is written where no parameter can take its place.
+func (l *lesson) keepsValue() bool {
+	expressions := stageReference.ReplaceAllString(strings.Join(l.bindings, " "), "stages")
+	names := strings.Join(l.fields, " ") + " " + strings.NewReplacer(".", " ", "$", " ").Replace(expressions)
+	return literals.MatchString(expressions) || strings.Contains(l.general(names), "${")
 }
 
 func (l *lesson) note(value, name string) string {
@@ -87,6 +98,7 @@ func (l *lesson) generalArgs(name string, value any, request *utterance) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
+			l.fields = append(l.fields, key)
 			value[key] = l.generalArgs(key, value[key], request)
 		}
 		return value
@@ -97,6 +109,7 @@ func (l *lesson) generalArgs(name string, value any, request *utterance) any {
 	case string:
 		// Bindings of results stay, with whatever only joins them, as in a sum.
 		if len(plan.BoundStages(encode(value))) > 0 && clauses(binding.ReplaceAllString(value, "")) == nil {
+			l.bindings = append(l.bindings, value)
 			return value
 		}
 		if request.find(value) == nil && !slices.ContainsFunc(slices.Concat(clauses(value)...), func(w word) bool { return request.find(w.text) == nil }) {
@@ -123,12 +136,15 @@ func Generalize(request string, stages []brain.Stage) (Source, error) {
 		}
 	}
 	l.noteParticulars(asked.text + "\n" + goals.text)
+	if l.keepsValue() {
+		return Source{}, blackboard.Refuse(blackboard.CodeConflict, "intent_id: a plan with a value inside a binding or a field's name must be written as a playbook by a person")
+	}
 	for _, match := range objects.FindAllStringSubmatch(asked.text, -1) {
 		fields := strings.Fields(match[1])
 		if end := slices.IndexFunc(fields, func(field string) bool { return roles[strings.ToLower(field)] != plainWord }); end >= 0 {
 			fields = fields[:end]
 		}
-		if object := strings.Join(fields, " "); object != "" && l.general(object) == object {
+		if object := strings.Join(fields, " "); asked.find(object) != nil && l.general(object) == object {
 			l.note(object, "")
 		}
 	}

@@ -201,6 +201,9 @@ func (r *Registry) Promote(ctx context.Context, name string, promotion Promotion
 				return blackboard.Refuse(blackboard.CodeInvalid, "to: must be validating, shadow, canary or active")
 			case !(share >= 0 && share <= 1) || share != 0 && to != Canary:
 				return blackboard.Refuse(blackboard.CodeInvalid, "share: is for a canary, and must be above 0 and at most 1")
+			case promotion.Version == 0 && v.Origin == "learned" && v.Version > 1:
+				// Any user's request may have added it since the person read the playbook.
+				return blackboard.Refuse(blackboard.CodeConflict, "version: %s has learned versions; name the one that you have read, from 1 to %d", name, v.Version)
 			case problems != nil:
 				return blackboard.Refuse(blackboard.CodeConflict, "%s", strings.Join(problems, "; "))
 			case to == Canary:

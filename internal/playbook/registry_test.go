@@ -184,3 +184,35 @@ func TestADraftKeepsNoParticulars(t *testing.T) {
 		t.Errorf("the %s is\n%s", draft.Status, source)
 	}
 }
+
+func TestAValueThatNoParameterCanReplaceMakesNoDraft(t *testing.T) {
+	for args, learned := range map[string]bool{
+		`{"sum":"${stages.find-1.output.items[0].paid} + ${stages.find-1.output.tax2}"}`: true,
+		`{"sum":"${stages.find-1.output.paid - 12.5}"}`:                                  false,
+		`{"who":"${filter(stages.find-1.output, .name == 'lopez')}"}`:                    false,
+		`{"who":"${stages.find-1.output.Maria}"}`:                                        false,
+		`{"shares":{"Maria":40}}`:                                                        false,
+	} {
+		source, err := Generalize("Refund Maria 40", []brain.Stage{{Key: "find-1", Goal: "Find it"}, {Key: "pay", Goal: "Pay", Action: "pay", Args: json.RawMessage(args)}})
+		if (err == nil) != learned {
+			t.Errorf("%s: %v\n%s", args, err, source.Text)
+		}
+	}
+}
+
+func TestALearnedDraftServesOtherValuesOnceAPersonNamesIt(t *testing.T) {
+	ctx, r := t.Context(), installed(t, nil)
+	learn := func(goal string) string {
+		stage := brain.Stage{Key: "pay", Goal: goal, Action: "refund", Args: json.RawMessage(`{"amount":40,"ticket":"T-1001"}`)}
+		return must(r.Learn(ctx, "Refund 40 on ticket T-1001", []brain.Stage{stage})).Name
+	}
+	name := learn("Refund 40")
+	want(t, learn("Pay back 40"), name)
+	if _, err := r.Promote(ctx, name, Promotion{To: Active}); err == nil || r.InUse() {
+		t.Fatal("a version that nobody named was promoted")
+	}
+	must(r.Promote(ctx, name, Promotion{Version: 1, To: Active}))
+	const request, args = "Refund 7 on ticket T-2", `{"amount":7,"ticket":"T-2"}`
+	verdict := Route(&r.Offer(ctx, "s", blackboard.Profile{}, request)[0], Proposal{Words: request, Args: json.RawMessage(args)})
+	want(t, fmt.Sprint(verdict.Route, verdict.Reason, string(verdict.Params)), fmt.Sprint(blackboard.RouteReuse, "", args))
+}
