@@ -88,7 +88,7 @@ func TestRecallOnBanking77(t *testing.T) {
 		for i, vector := range must(client.Embed(t.Context(), texts)) {
 			vectors[texts[i]] = vector
 		}
-		recall(t, vectors, 95) // What all-MiniLM-L6-v2 reaches.
+		recall(t, vectors, 96.5) // What all-MiniLM-L6-v2 reaches.
 	})
 }
 
@@ -97,8 +97,10 @@ type noise struct{ *rand.Rand }
 
 func (noise) Model() string { return "noise" }
 
-func (n noise) Embed(context.Context, []string) ([][]float32, error) {
-	return [][]float32{mapped(make([]float32, 384), func(float32) float32 { return float32(n.NormFloat64()) })}, nil
+func (n noise) Embed(_ context.Context, texts []string) ([][]float32, error) {
+	return mapped(texts, func(string) []float32 {
+		return mapped(make([]float32, 384), func(float32) float32 { return float32(n.NormFloat64()) })
+	}), nil
 }
 
 func BenchmarkOffer10000(b *testing.B) {

@@ -13,6 +13,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/internal/retrieval"
 )
 
 // Channel names the registry's record, and the channel that tells of a change to it. Its journal lists the names that
@@ -115,7 +116,7 @@ type Registry struct {
 	changes  int64
 	// entries are replaced, never edited. vectors are by a version's digest.
 	entries map[string]*entry
-	vectors map[string][]float32
+	vectors map[string]*retrieval.Meaning
 	// unshelved is true when the shelf lags behind them.
 	unshelved bool
 }
@@ -123,7 +124,7 @@ type Registry struct {
 // NewRegistry returns a registry that is empty until Refresh. The embedder may be nil.
 func NewRegistry(store blackboard.Store, embedder Embedder) *Registry {
 	hot, _ := lru.New[[32]byte, string](hotRequests) // It fails only for a size below one.
-	r := &Registry{store: store, embedder: embedder, hot: hot, entries: map[string]*entry{}, vectors: map[string][]float32{}}
+	r := &Registry{store: store, embedder: embedder, hot: hot, entries: map[string]*entry{}, vectors: map[string]*retrieval.Meaning{}}
 	r.shelf.Store(newShelf(nil, nil))
 	return r
 }

@@ -41,7 +41,7 @@ func textsOf(p *blackboard.Playbook) []string {
 	return mapped(append(requestsOf(p), spaced(p.Name)+": "+p.Description), func(text string) string { return binding.ReplaceAllString(text, "") })
 }
 
-func newShelf(entries map[string]*entry, vectors map[string][]float32) *shelf {
+func newShelf(entries map[string]*entry, vectors map[string]*retrieval.Meaning) *shelf {
 	s := &shelf{byName: map[string]*shelved{}}
 	var documents []retrieval.Document[*entry]
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
@@ -51,10 +51,8 @@ func newShelf(entries map[string]*entry, vectors map[string][]float32) *shelf {
 			continue
 		}
 		p := &v.Asset.Playbook
-		document := retrieval.Document[*entry]{Value: e, Text: strings.Join(textsOf(p), "\n")}
-		if vector := vectors[v.Digest]; vector != nil {
-			document.Vectors, s.dense = [][]float32{vector}, true
-		}
+		document := retrieval.Document[*entry]{Value: e, Text: strings.Join(textsOf(p), "\n"), Meaning: vectors[v.Digest]}
+		s.dense = s.dense || document.Meaning != nil
 		documents = append(documents, document)
 		s.byName[name] = &shelved{
 			entry: e,

@@ -35,7 +35,7 @@ func (r *Registry) embedQuery(ctx context.Context, text string) []float32 {
 	return nil
 }
 
-// Embed gives each playbook in use its vector. They are kept on the store, so that each is paid for once.
+// Embed gives each playbook in use its vectors. They are kept on the store, so that each is paid for once.
 func (r *Registry) Embed(ctx context.Context) error {
 	if r.embedder == nil {
 		return nil
@@ -67,11 +67,11 @@ func (r *Registry) Embed(ctx context.Context) error {
 	return nil
 }
 
-func (r *Registry) vectorsOf(ctx context.Context, versions []*version) ([][]float32, error) {
+func (r *Registry) vectorsOf(ctx context.Context, versions []*version) ([]*retrieval.Meaning, error) {
 	keys := mapped(versions, func(v *version) string {
 		return fmt.Sprintf("%.8x/%s", sha256.Sum256([]byte(r.embedder.Model())), v.Digest)
 	})
-	vectors, err := lookup[[]float32](ctx, r.store, vectorsRecord, keys)
+	vectors, err := lookup[*retrieval.Meaning](ctx, r.store, vectorsRecord, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (r *Registry) vectorsOf(ctx context.Context, versions []*version) ([][]floa
 		if err != nil {
 			return nil, err
 		}
-		vectors[i] = append([]float32{}, retrieval.Direction(parts...)...)
+		vectors[i] = retrieval.MeaningOf(parts...)
 		fresh[keys[i]] = encode(vectors[i])
 	}
 	if len(fresh) == 0 {

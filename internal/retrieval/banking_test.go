@@ -107,10 +107,11 @@ func BenchmarkSearch10000(b *testing.B) {
 	documents := make([]Document[int], 10_000)
 	for i := range documents {
 		documents[i] = withExamples(random, i, intents[i%len(intents)])
-		documents[i].Vectors = [][]float32{make([]float32, 384)}
-		for j := range documents[i].Vectors[0] {
-			documents[i].Vectors[0][j] = float32(random.NormFloat64())
+		vector := make([]float32, 384)
+		for j := range vector {
+			vector[j] = float32(random.NormFloat64())
 		}
+		documents[i].Meaning = MeaningOf(vector)
 	}
 	index, requests := New(documents), slices.Concat(intents...)
 	b.Run("build", func(b *testing.B) {
@@ -118,7 +119,7 @@ func BenchmarkSearch10000(b *testing.B) {
 			New(documents)
 		}
 	})
-	for name, vector := range map[string][]float32{"words": nil, "words and vectors": documents[0].Vectors[0]} {
+	for name, vector := range map[string][]float32{"words": nil, "words and vectors": documents[0].Meaning.Mean} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				index.Search(Query[int]{Text: requests[random.IntN(len(requests))], Vector: vector, Limit: 5})

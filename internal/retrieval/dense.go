@@ -1,9 +1,57 @@
 package retrieval
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// Direction is the unit vector along the mean of the directions of vectors, or nil if they have none.
-func Direction(vectors ...[]float32) []float32 {
+// partScale turns a unit vector's values into signed bytes, which moves a cosine by about 0.002.
+const partScale = 127
+
+// Meaning is where a document's parts, such as its examples, lie among embeddings.
+type Meaning struct {
+	Mean []float32 `json:"mean"`
+	// Parts hold a byte for each dimension, since a document has many.
+	Parts [][]byte `json:"parts"`
+}
+
+// MeaningOf sums up the embeddings of a document's parts.
+func MeaningOf(vectors ...[]float32) *Meaning {
+	m := &Meaning{Mean: direction(vectors...)}
+	for _, vector := range vectors {
+		part := make([]byte, len(vector))
+		for i, value := range direction(vector) {
+			part[i] = byte(int8(math.Round(float64(value) * partScale)))
+		}
+		m.Parts = append(m.Parts, part)
+	}
+	return m
+}
+
+// nearest is the cosine of a unit vector with the part that is most like it, or else zero.
+func (m *Meaning) nearest(query []float32) (best float32) {
+	for _, part := range m.Parts {
+		var sum float32
+		for i := range min(len(part), len(query)) {
+			sum += float32(int8(part[i])) * query[i]
+		}
+		best = max(best, sum/partScale)
+	}
+	return best
+}
+
+// byMeaning finds documents by their means, and ranks those few by their nearest parts as well.
+func (x *Index[T]) byMeaning(query []float32, limit int, filter func(T) bool) []Hit[int] {
+	hits := x.best(similarities(x.meanings, query), limit, filter)
+	for i, hit := range hits {
+		hits[i].Score += float64(x.meanings[hit.Value].nearest(query))
+	}
+	slices.SortStableFunc(hits, bestFirst)
+	return hits
+}
+
+// direction is the unit vector along the mean of the directions of vectors, or nil if they have none.
+func direction(vectors ...[]float32) []float32 {
 	if len(vectors) == 0 {
 		return nil
 	}
@@ -43,11 +91,11 @@ func dot(a, b []float32) float32 {
 }
 
 // similarities gives zero to a vector of another size, which another model made.
-func similarities(directions [][]float32, query []float32) []float32 {
-	scores := make([]float32, len(directions))
-	for i, vector := range directions {
-		if len(vector) == len(query) {
-			scores[i] = dot(vector, query)
+func similarities(meanings []*Meaning, query []float32) []float32 {
+	scores := make([]float32, len(meanings))
+	for i, meaning := range meanings {
+		if meaning != nil && len(meaning.Mean) == len(query) {
+			scores[i] = dot(meaning.Mean, query)
 		}
 	}
 	return scores

@@ -9,8 +9,11 @@ import (
 
 const (
 	// fusionDepth is how many documents each ranking brings to a fusion.
-	fusionDepth   = 50
-	fusionDamping = 60
+	fusionDepth = 50
+	// fusionDamping is far below the usual 60, since only the first few places are used.
+	fusionDamping = 3
+	// meaningWeight is how much more a place by meaning counts than one by words.
+	meaningWeight = 2
 	// maxQueryBytes bounds the cost of a search. The rest of a query is ignored.
 	maxQueryBytes = 4096
 )
@@ -19,8 +22,8 @@ const (
 type Document[T any] struct {
 	Value T
 	Text  string
-	// Vectors are embeddings of the text, or of its parts, such as one for each example.
-	Vectors [][]float32
+	// Meaning is nil for a document that is found by its words alone.
+	Meaning *Meaning
 }
 
 // Query asks for the best Limit documents.
@@ -41,9 +44,9 @@ type Hit[T any] struct {
 
 // Index never changes, so it is safe for concurrent use. Build another when the documents change.
 type Index[T any] struct {
-	values     []T
-	lexical    lexicalIndex
-	directions [][]float32
+	values   []T
+	lexical  lexicalIndex
+	meanings []*Meaning
 }
 
 // New indexes documents.
@@ -53,7 +56,7 @@ func New[T any](documents []Document[T]) *Index[T] {
 	for i, document := range documents {
 		texts[i] = document.Text
 		index.values = append(index.values, document.Value)
-		index.directions = append(index.directions, Direction(document.Vectors...))
+		index.meanings = append(index.meanings, document.Meaning)
 	}
 	index.lexical = newLexicalIndex(texts)
 	return index
@@ -66,13 +69,11 @@ func (x *Index[T]) Search(query Query[T]) []Hit[T] {
 	}
 	byWords := x.lexical.scores(query.Text[:min(len(query.Text), maxQueryBytes)])
 	var ranked []Hit[int]
-	if meaning := Direction(query.Vector); meaning == nil {
+	if meaning := direction(query.Vector); meaning == nil {
 		ranked = x.best(byWords, query.Limit, query.Filter)
 	} else {
 		depth := max(query.Limit, fusionDepth)
-		ranked = Fuse(
-			Values(x.best(similarities(x.directions, meaning), depth, query.Filter)),
-			Values(x.best(byWords, depth, query.Filter)))
+		ranked = fuse(x.byMeaning(meaning, depth, query.Filter), x.best(byWords, depth, query.Filter))
 	}
 	hits := make([]Hit[T], min(len(ranked), query.Limit))
 	for i := range hits {
@@ -104,22 +105,25 @@ func (x *Index[T]) best(scores []float32, limit int, filter func(T) bool) []Hit[
 	return top
 }
 
-// Fuse merges rankings, each best first, by reciprocal rank. Of equals, the one that was met first leads.
-func Fuse[T comparable](rankings ...[]T) []Hit[T] {
-	var fused []Hit[T]
-	position := map[T]int{}
-	for _, ranking := range rankings {
-		for rank, value := range ranking {
-			if _, met := position[value]; !met {
-				position[value] = len(fused)
-				fused = append(fused, Hit[T]{Value: value})
+// fuse merges two rankings by reciprocal rank. Of equals, the one that was met first leads.
+func fuse(byMeaning, byWords []Hit[int]) (fused []Hit[int]) {
+	position := map[int]int{}
+	add := func(ranking []Hit[int], weight float64) {
+		for rank, hit := range ranking {
+			if _, met := position[hit.Value]; !met {
+				position[hit.Value] = len(fused)
+				fused = append(fused, Hit[int]{Value: hit.Value})
 			}
-			fused[position[value]].Score += 1 / float64(fusionDamping+rank+1)
+			fused[position[hit.Value]].Score += weight / float64(fusionDamping+rank+1)
 		}
 	}
-	slices.SortStableFunc(fused, func(a, b Hit[T]) int { return cmp.Compare(b.Score, a.Score) })
+	add(byMeaning, meaningWeight)
+	add(byWords, 1)
+	slices.SortStableFunc(fused, bestFirst)
 	return fused
 }
+
+func bestFirst(a, b Hit[int]) int { return cmp.Compare(b.Score, a.Score) }
 
 // Values drops the scores of hits.
 func Values[T any](hits []Hit[T]) []T {

@@ -38,13 +38,23 @@ func TestSearchFindsTheDocument(t *testing.T) {
 func TestVectorsAreFusedWithWords(t *testing.T) {
 	index := New([]Document[string]{
 		{Value: "words", Text: "money back"},
-		{Value: "meaning", Text: "refund", Vectors: [][]float32{{9, 0}, {1, 0.1}}},
-		{Value: "both", Text: "money", Vectors: [][]float32{{1, 1}}},
-		{Value: "another model", Text: "other", Vectors: [][]float32{{1, 0, 0}}},
+		{Value: "meaning", Text: "refund", Meaning: MeaningOf([]float32{9, 0}, []float32{1, 0.1})},
+		{Value: "both", Text: "money", Meaning: MeaningOf([]float32{1, 1})},
+		{Value: "another model", Text: "other", Meaning: MeaningOf([]float32{1, 0, 0})},
 	})
 	got := Values(index.Search(Query[string]{Text: "money back", Vector: []float32{1, 0}, Limit: 9}))
 	if want := []string{"both", "meaning", "words"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestOneCloseExampleOutranksACloserMean(t *testing.T) {
+	index := New([]Document[string]{
+		{Value: "vague", Meaning: MeaningOf([]float32{-1, 0.8})},
+		{Value: "exact", Meaning: MeaningOf([]float32{-1, 0}, []float32{0, 1})},
+	})
+	if got := Values(index.Search(Query[string]{Vector: []float32{-1, 0}, Limit: 9})); !slices.Equal(got, []string{"exact", "vague"}) {
+		t.Errorf("got %v", got)
 	}
 }
 
