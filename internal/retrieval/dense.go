@@ -40,9 +40,24 @@ func (m *Meaning) nearest(query []float32) (best float32) {
 	return best
 }
 
+// packMeans copies the means side by side. A search reads them all, and is far slower if they lie scattered.
+func packMeans(meanings []*Meaning) [][]float32 {
+	means := make([][]float32, len(meanings))
+	for i, meaning := range meanings {
+		if meaning != nil {
+			means[i] = meaning.Mean
+		}
+	}
+	packed := slices.Concat(means...)
+	for i, mean := range means {
+		means[i], packed = packed[:len(mean)], packed[len(mean):]
+	}
+	return means
+}
+
 // byMeaning finds documents by their means, and ranks those few by their nearest parts as well.
 func (x *Index[T]) byMeaning(query []float32, limit int, filter func(T) bool) []Hit[int] {
-	hits := x.best(similarities(x.meanings, query), limit, filter)
+	hits := x.best(similarities(x.means, query), limit, filter)
 	for i, hit := range hits {
 		hits[i].Score += float64(x.meanings[hit.Value].nearest(query))
 	}
@@ -91,11 +106,11 @@ func dot(a, b []float32) float32 {
 }
 
 // similarities gives zero to a vector of another size, which another model made.
-func similarities(meanings []*Meaning, query []float32) []float32 {
-	scores := make([]float32, len(meanings))
-	for i, meaning := range meanings {
-		if meaning != nil && len(meaning.Mean) == len(query) {
-			scores[i] = dot(meaning.Mean, query)
+func similarities(means [][]float32, query []float32) []float32 {
+	scores := make([]float32, len(means))
+	for i, mean := range means {
+		if len(mean) == len(query) {
+			scores[i] = dot(mean, query)
 		}
 	}
 	return scores

@@ -47,6 +47,7 @@ type Index[T any] struct {
 	values   []T
 	lexical  lexicalIndex
 	meanings []*Meaning
+	means    [][]float32
 }
 
 // New indexes documents.
@@ -58,7 +59,7 @@ func New[T any](documents []Document[T]) *Index[T] {
 		index.values = append(index.values, document.Value)
 		index.meanings = append(index.meanings, document.Meaning)
 	}
-	index.lexical = newLexicalIndex(texts)
+	index.lexical, index.means = newLexicalIndex(texts), packMeans(index.meanings)
 	return index
 }
 
