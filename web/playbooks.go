@@ -36,6 +36,7 @@ func (s *Server) playbookRoutes() []route {
 		{post, playbookPath + "/validate", operator, "validatePlaybook", "Replay the cases of a version, by default the latest", takes(ok, s.validatePlaybook)},
 		{post, playbookPath + "/promote", operator, "promotePlaybook", "Move a version, by default the latest, to a status, by default the next", takes(ok, s.promotePlaybook)},
 		{post, playbookPath + "/retire", operator, "retirePlaybook", "Take a version, by default all, out of use", takes(ok, s.retirePlaybook)},
+		{http.MethodDelete, playbookPath, operator, "deletePlaybook", "Erase every version of a playbook that is not in use", gives(ok, s.deletePlaybook)},
 		{get, "/v1/playbook-stats", operator, "getPlaybookStats", "Read the hit rate and the tokens saved", gives(ok, s.getPlaybookStats)},
 		{post, sessionPath + "/learn", operator, "learnPlaybook", "Make a draft playbook of a completed intent, by default the newest", takes(ok, s.learnPlaybook)},
 	}
@@ -83,6 +84,10 @@ func (s *Server) promotePlaybook(c *call, promotion playbook.Promotion) (playboo
 func (s *Server) retirePlaybook(c *call, choice versionChoice) (playbook.PlaybookSummary, error) {
 	retired, err := s.service.Playbooks().Retire(c.ctx(), c.param("name"), choice.Version)
 	return retired, s.service.Refusal(err)
+}
+
+func (s *Server) deletePlaybook(c *call) (struct{}, error) {
+	return struct{}{}, s.service.Refusal(s.service.Playbooks().Delete(c.ctx(), c.param("name")))
 }
 
 func (s *Server) getPlaybookStats(c *call) (playbook.PlaybookStats, error) {

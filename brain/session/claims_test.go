@@ -109,7 +109,7 @@ func TestAnExpiredLeaseIsOfferedAgain(t *testing.T) {
 	a.turn("s", plan(stage("one")))
 	first := a.await("one", handoff.ClaimRequest{LeaseMS: 500})
 	must(t, a.Close(t.Context()))
-	receive(t, user.ended)
+	_ = receive(t, user.ended)
 	user.attach(b, "s", user)
 
 	second := b.await("one", handoff.ClaimRequest{LeaseMS: 600_000})

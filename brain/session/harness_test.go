@@ -273,13 +273,13 @@ func wantList[T comparable](t *testing.T, what string, got []T, want ...T) {
 	}
 }
 
-func wantCode(t *testing.T, err error, code blackboard.Code) *blackboard.Error {
+func wantCode(t *testing.T, err error, code blackboard.Code) blackboard.Error {
 	t.Helper()
 	refusal, ok := errors.AsType[*blackboard.Error](err)
 	if !ok || refusal.Code != code {
 		t.Fatalf("got the error %v, want the code %s", err, code)
 	}
-	return refusal
+	return *refusal
 }
 
 func receive[T any](t *testing.T, from <-chan T) T {

@@ -65,6 +65,7 @@ func init() {
 	} {
 		command.Flags().IntVar(&t.version, "version", 0, "this version instead")
 	}
+	add("delete NAME", "Erase every version of a playbook that is not in use", one, t.delete)
 	register(group)
 }
 
@@ -248,6 +249,13 @@ func (t *playbookTool) promote(args []string) error {
 
 func (t *playbookTool) retire(args []string) error {
 	return t.change(playbookURL(args[0], "/retire"), map[string]int{"version": t.version})
+}
+
+func (t *playbookTool) delete(args []string) error {
+	if err := t.call(http.MethodDelete, playbookURL(args[0], ""), nil, &struct{}{}); err != nil {
+		return err
+	}
+	return t.print(map[string]string{"deleted": args[0]}, "deleted %s\n", args[0])
 }
 
 func (t *playbookTool) learn(args []string) error {

@@ -81,7 +81,7 @@ func TestSIGTERMHandsOverAndAsksSocketsToReconnect(t *testing.T) {
 	p := startMidPlan(t)
 	socket, _, err := websocket.Dial(t.Context(), p.first.URL+"/v1/sessions/s/ws", nil)
 	must(t, err)
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	_, _, err = socket.Read(t.Context())
 	must(t, err)
 	closed := make(chan error, 1)

@@ -238,6 +238,27 @@ func (r *Registry) Retire(ctx context.Context, name string, number int) (retired
 	return retired, err
 }
 
+// Delete erases every version of a playbook, as when a learned draft holds something that must not be kept. It
+// refuses one that has a version in use.
+func (r *Registry) Delete(ctx context.Context, name string) error {
+	return r.current(ctx, func() error {
+		return r.write(ctx, func(ed *edit) error {
+			if _, err := r.find(name, 0); err != nil {
+				return err
+			}
+			e := ed.entry(name)
+			if e.newest(Active, Canary, Shadow) != nil {
+				return blackboard.Refuse(blackboard.CodeConflict, "name: %s is in use; retire it first", name)
+			}
+			for _, v := range e.Versions {
+				ed.index[fileKey(name, v.Version)] = nil
+			}
+			e.Versions = nil
+			return nil
+		})
+	})
+}
+
 // Validation is the result of replaying a version's cases. It passed if there are no problems.
 type Validation struct {
 	Version  int      `json:"version"`

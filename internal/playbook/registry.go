@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -184,23 +185,31 @@ func (r *Registry) catchUp(ctx context.Context) error {
 		}
 		read += int64(len(changes))
 	}
-	entries, err := lookup[*entry](ctx, r.store, Channel, mapped(slices.Collect(maps.Keys(names)), entryKey))
+	changed := slices.Collect(maps.Keys(names))
+	entries, err := lookup[*entry](ctx, r.store, Channel, mapped(changed, entryKey))
 	if err != nil {
 		return err
+	}
+	for i, name := range changed {
+		entries[i] = cmp.Or(entries[i], &entry{Name: name})
 	}
 	if anew {
 		r.entries, r.unshelved = map[string]*entry{}, true
 	}
 	r.position, r.changes = page.Position, read
-	r.adopt(slices.DeleteFunc(entries, func(e *entry) bool { return e == nil }))
+	r.adopt(entries)
 	return nil
 }
 
+// adopt takes changed entries. One with no versions was deleted.
 func (r *Registry) adopt(entries []*entry) {
 	for _, e := range entries {
 		old := r.entries[e.Name]
 		r.unshelved = r.unshelved || e.serving() != nil || old != nil && old.serving() != nil
 		r.entries[e.Name] = e
+		if len(e.Versions) == 0 {
+			delete(r.entries, e.Name)
+		}
 	}
 }
 
@@ -230,6 +239,10 @@ func (r *Registry) write(ctx context.Context, prepare func(*edit) error) error {
 			return err
 		}
 		for name, e := range ed.entries {
+			if len(e.Versions) == 0 {
+				ed.index[entryKey(name)] = nil
+				continue
+			}
 			for i := range e.Versions[:len(e.Versions)-1] {
 				if e.Versions[i].Status == Retired {
 					e.Versions[i].Asset = nil

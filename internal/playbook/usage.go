@@ -50,6 +50,8 @@ type counts map[string]int64
 type tally struct {
 	mu     sync.Mutex
 	byName map[string]counts
+	// flushing keeps a reader from missing counts that another has taken and not yet stored.
+	flushing sync.Mutex
 }
 
 func (t *tally) add(what string, amount int64, names ...string) {
@@ -98,6 +100,8 @@ func (r *Registry) Observe(record blackboard.Record[any]) {
 
 // Flush adds this node's counts to the store's. If that fails they are kept for the next.
 func (r *Registry) Flush(ctx context.Context) error {
+	r.tally.flushing.Lock()
+	defer r.tally.flushing.Unlock()
 	r.tally.mu.Lock()
 	fresh := r.tally.byName
 	r.tally.byName = nil
