@@ -12,7 +12,7 @@ import (
 // call's arguments, and as its output.
 func (s *scorer) scoreActions() {
 	for _, t := range s.tasks.all {
-		if t.Status == handoff.Completed || t.Status == handoff.Failed {
+		if t.Status == handoff.Completed || t.failed {
 			s.count("task_success", t.Status == handoff.Completed)
 		}
 		reported, made, seen := map[string]bool{}, map[string]bool{}, map[string]bool{}

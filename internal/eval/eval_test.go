@@ -10,7 +10,6 @@ import (
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain/model"
-	"github.com/taskagent/task-agent/handoff"
 	"github.com/taskagent/task-agent/internal/testmodel"
 )
 
@@ -67,7 +66,7 @@ func TestMeasuresAreWhatTheConversationsShow(t *testing.T) {
 		"ruling_accuracy": 2.0 / 3, "intent_first": 2.0 / 3, "stage_first": 2.0 / 3, "tags_parsed": 1, "tags_clean": 13.0 / 14,
 		"plan_coverage": 0.5, "plan_goal": 0.8,
 		"root_cause_accuracy": 1, "results_reused": 0.5, "recovery_rate": 1, "oscillation_rate": 0,
-		"think_no_repeat": 0.75, "action_valid": 0.75, "action_success": 0.5, "observation_new": 0.5, "calls_per_task": 4,
+		"think_no_repeat": 0.75, "action_valid": 0.75, "action_success": 0.5, "observation_new": 0.5, "calls_per_task": 4, "task_success": 0.8,
 		"playbook_hits": 0, "input_tokens": 200, "cached_tokens": 30, "output_tokens": 50,
 	})
 	assertValues(t, measured(t, played(t, "testdata/card.replay")), map[string]float64{"first_stage_seconds": 2, "success_rate": 1})
@@ -76,6 +75,14 @@ func TestMeasuresAreWhatTheConversationsShow(t *testing.T) {
 	}
 	if interval := report.find("success_rate").Interval; math.Abs(interval[0]-0.0945) > 1e-3 || math.Abs(interval[1]-0.9055) > 1e-3 {
 		t.Errorf("the interval of 1 in 2 is %v", interval)
+	}
+}
+
+func TestLabelsOfAnAbsentConversationAreNoted(t *testing.T) {
+	set := played(t, "testdata")
+	must(t, set.Labels.Import("l", []byte("conversation,item,label,value\nCard,,goal,1")))
+	if notes := measured(t, set).Notes; len(notes) != 1 || !strings.Contains(notes[0], `"Card"`) {
+		t.Errorf("got %q", notes)
 	}
 }
 
@@ -115,7 +122,7 @@ func TestCorrectionsAreCounted(t *testing.T) {
 }
 
 func failedTask(digest string) *task {
-	return &task{Task: blackboard.Task{Status: handoff.Failed, Spec: &blackboard.Spec{Digest: digest}}}
+	return &task{failed: true, Task: blackboard.Task{Spec: &blackboard.Spec{Digest: digest}}}
 }
 
 func TestPlaybookReuseIsJudgedByLabels(t *testing.T) {

@@ -178,7 +178,7 @@ func (s *story) takeCorrection(decision blackboard.Decision) {
 	s.corrections = append(s.corrections, decision)
 	s.transcript = append(s.transcript, Line{"correction", strings.TrimSpace(decision.Strategy + " " + decision.Level)})
 	owner := s.intents.get(decision.IntentID)
-	owner.failures = append(owner.failures, s.tasks.get(decision.TaskID))
+	owner.stumbled, s.tasks.get(decision.TaskID).failed = true, true
 	s.noteRevision(decision.IntentID)
 }
 
@@ -215,7 +215,7 @@ func (s *story) takeChange(change *blackboard.Change) error {
 			owner.tasks = append(owner.tasks, t)
 			stages = append(stages, Line{"stage", put.Spec.Key + ": " + put.Spec.Goal})
 		}
-		t.Task = *put
+		t.Task, t.failed = *put, t.failed || put.Status == handoff.Failed
 	}
 	// New stages show only in the change, which comes after the words about them.
 	s.transcript = slices.Insert(s.transcript, cmp.Or(s.commit.firstSaid, len(s.transcript)), stages...)

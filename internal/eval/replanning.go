@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/taskagent/task-agent/blackboard"
-	"github.com/taskagent/task-agent/handoff"
 )
 
 // failedStage is how a label names the stage that failed, since a live run chooses its own keys.
@@ -23,14 +22,14 @@ func (s *scorer) scoreIntents() {
 			s.count("playbook_hits", i.fromPlaybook())
 		}
 		if i.fromPlaybook() {
-			s.count("playbook_setbacks", corrected || failed || len(i.failures) > 0)
+			s.count("playbook_setbacks", corrected || failed || i.stumbled)
 		}
 		for at, t := range i.tasks {
 			if i.doneBeforeRevision[t] {
 				s.count("results_reused", !slices.ContainsFunc(i.tasks[at+1:], func(later *task) bool { return later.Spec.Key == t.Spec.Key }))
 			}
 		}
-		if len(i.failures) == 0 {
+		if !i.stumbled {
 			continue
 		}
 		s.count("oscillation_rate", i.oscillated())
@@ -48,7 +47,7 @@ func (i *intent) oscillated() bool {
 		if at := slices.Index(failed, digest); at >= 0 && failed[len(failed)-1] != digest {
 			return true
 		}
-		if t.Status == handoff.Failed || slices.Contains(i.failures, t) {
+		if t.failed {
 			failed = append(failed, digest)
 		}
 	}

@@ -71,7 +71,9 @@ type Judging struct {
 // Measure reads the journal of every conversation.
 func (s *Set) Measure(ctx context.Context, judging Judging) (*Report, error) {
 	report, all, models := &Report{LabelSources: map[string]int{}}, samples{}, map[string]bool{}
+	unused := maps.Clone(s.Labels)
 	for at, c := range s.Conversations {
+		delete(unused, c.Name)
 		story, err := read(c)
 		if err != nil {
 			return nil, err
@@ -98,8 +100,9 @@ func (s *Set) Measure(ctx context.Context, judging Judging) (*Report, error) {
 	if slices.ContainsFunc(report.Conversations, func(r Result) bool { return r.Outcome == unfinished }) {
 		report.Notes = append(report.Notes, "Some conversations end while a model is being asked. A file with no model text needs --live.")
 	}
-	if len(s.Labels) > 0 && len(report.LabelSources) == 0 {
-		report.Notes = append(report.Notes, "No label names any of these conversations.")
+	if len(unused) > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("Labelled conversations that are not in this run: %d, such as %.80q.",
+			len(unused), slices.Min(slices.Collect(maps.Keys(unused)))))
 	}
 	delete(models, "")
 	all.addKappa()

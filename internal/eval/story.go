@@ -65,15 +65,17 @@ type intent struct {
 	review *blackboard.Review
 	// doneBeforeRevision holds the tasks that were complete when a revision or a correction began.
 	doneBeforeRevision map[*task]bool
-	failures           []*task
+	// stumbled is true once a stage has failed.
+	stumbled bool
 	// corrected is true if the user amended or replaced it, or declined one of its stages.
 	corrected bool
 }
 
 type task struct {
 	blackboard.Task
-	released bool
-	actions  []handoff.ActionInfo
+	// failed stays true when a revision supersedes the task.
+	released, failed bool
+	actions          []handoff.ActionInfo
 }
 
 type message struct {
