@@ -119,7 +119,7 @@ func (s *step) takeApproval(decision *Approve) error {
 		return blackboard.Refuse(blackboard.CodeConflict, "task_id: the task is %s and does not wait for approval", task.Status)
 	case !decision.Approved:
 		s.revoke(task, handoff.Cancelled, "")
-		s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().declined, clip(task.Spec.Goal, briefBytes)))
+		s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().declined, goalOf(task, briefBytes)))
 	case task.Ask.Call != nil:
 		s.resume(task, &blackboard.Reply{Approved: task.Ask.Call})
 	default:
@@ -137,7 +137,7 @@ func (s *step) resume(task *blackboard.Task, reply *blackboard.Reply) {
 	if task.Announced {
 		task.Status = handoff.Active
 		s.notify(handoff.TaskUpdated, task, handoff.Notice{})
-		s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().resumed, clip(task.Spec.Goal, briefBytes)))
+		s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().resumed, goalOf(task, briefBytes)))
 	}
 }
 

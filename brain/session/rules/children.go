@@ -45,7 +45,7 @@ func (s *step) expand(parent *blackboard.Intent, task *blackboard.Task, earlier 
 		fmt.Fprintf(&text, "\nDone before it: %s %s", outcomeLine(done), clip(string(done.Result.Output), briefBytes))
 	}
 	request := with(parent.Brief.Request, brain.Line{Role: brain.RoleSystem, Speaker: "plan", Text: text.String()})
-	child := s.newIntent(&blackboard.Brief{Summary: clip(task.Spec.Goal, briefBytes), Origin: parent.Brief.Origin, Request: request, Latest: 1})
+	child := s.newIntent(&blackboard.Brief{Summary: goalOf(task, briefBytes), Origin: parent.Brief.Origin, Request: request, Latest: 1})
 	child.RootID, child.ParentID, child.ParentTaskID, child.Depth = parent.RootID, parent.ID, task.ID, parent.Depth+1
 	task.Status, task.ChildID, task.StartedAt = handoff.Active, child.ID, s.now
 	s.notify(handoff.TaskUpdated, task, handoff.Notice{})

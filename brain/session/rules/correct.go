@@ -45,7 +45,7 @@ func (s *step) assess(intent *blackboard.Intent, task *blackboard.Task) *correct
 	if !slices.ContainsFunc(document(intent).FailedPaths, func(path blackboard.FailedPath) bool { return path.TaskID == task.ID }) {
 		parts := edit(intent)
 		parts.FailedPaths = last(with(parts.FailedPaths, blackboard.FailedPath{
-			TaskID: task.ID, Key: key, Goal: clip(task.Spec.Goal, briefBytes), Digest: pathOf(written(task)),
+			TaskID: task.ID, Key: key, Goal: goalOf(task, briefBytes), Digest: pathOf(written(task)),
 		}), maxPartItems)
 	}
 	parts := document(intent)

@@ -119,7 +119,7 @@ func (s *step) announce(task *blackboard.Task, earlier []*blackboard.Task) {
 		task.ReadyAt, task.StartedAt = s.now, s.now
 	}
 	s.notify(handoff.TaskCreated, task, notice)
-	s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().handedOff, clip(task.Spec.Goal, lineBytes)))
+	s.sayOfTask(task, chat.StageResult, chat.Payload{}, fmt.Sprintf(s.words().handedOff, goalOf(task, lineBytes)))
 }
 
 func (s *step) markReady(task *blackboard.Task, earlier []*blackboard.Task) {
@@ -155,7 +155,7 @@ func (s *step) setOffered(task *blackboard.Task, offered bool) {
 
 func (s *step) remindUnclaimed(task *blackboard.Task) {
 	task.RemindAt, task.Reminded = 0, true
-	s.sayOfTask(task, chat.Blocker, chat.Payload{Reason: chat.ReasonUnclaimed}, fmt.Sprintf(s.words().unclaimed, clip(task.Spec.Goal, briefBytes)))
+	s.sayOfTask(task, chat.Blocker, chat.Payload{Reason: chat.ReasonUnclaimed}, fmt.Sprintf(s.words().unclaimed, goalOf(task, briefBytes)))
 }
 
 func inputs(earlier []*blackboard.Task) []handoff.Input {

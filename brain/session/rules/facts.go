@@ -195,7 +195,7 @@ func (s *step) invalidate(id string) {
 		var goals []string
 		for _, task := range s.graph(intent).tasks {
 			if derived[task.ID] && task.Status == handoff.Completed && !stale(task) {
-				goals = append(goals, clip(task.Spec.Goal, briefBytes))
+				goals = append(goals, goalOf(task, briefBytes))
 			}
 		}
 		if len(goals) > 0 {

@@ -62,7 +62,7 @@ func (s *step) takeReport(task *blackboard.Task, report handoff.Report) {
 		s.markFailed(task)
 	case handoff.OutcomeBlocked:
 		task.Resume = true
-		question := cmp.Or(report.FeedbackText, fmt.Sprintf(s.words().blocked, clip(task.Spec.Goal, briefBytes)))
+		question := cmp.Or(report.FeedbackText, fmt.Sprintf(s.words().blocked, goalOf(task, briefBytes)))
 		s.ask(task, &blackboard.Ask{Text: question, Approval: report.Approval != nil, Call: report.Approval})
 	case handoff.OutcomePartial:
 		task.Status = handoff.Partial
@@ -86,7 +86,7 @@ func (s *step) takeLateReport(task *blackboard.Task, report handoff.Report) {
 	} else if report.Outcome == handoff.OutcomeFailed {
 		s.setTrust(task.ID, blackboard.Suspicious)
 	}
-	goal, said := clip(task.Spec.Goal, briefBytes), clip(report.FeedbackText, briefBytes)
+	goal, said := goalOf(task, briefBytes), clip(report.FeedbackText, briefBytes)
 	s.note(string(chat.ReasonLateReport), task, fmt.Sprintf("After it was %s, the stage %q was reported as %s: %s", task.Status, goal, report.Outcome, said))
 	happened := report.Outcome == handoff.OutcomeSuccess || report.Outcome == handoff.OutcomePartial
 	words := s.words()

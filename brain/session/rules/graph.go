@@ -146,7 +146,7 @@ func (g graph) list() string {
 }
 
 func outcomeLine(task *blackboard.Task) string {
-	line := clip(task.Spec.Goal, briefBytes)
+	line := goalOf(task, briefBytes)
 	if task.Spec.When != "" && task.Status == handoff.Draft {
 		line = "(?) " + line // Its condition is not decided yet.
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/taskagent/task-agent/blackboard"
@@ -140,4 +141,21 @@ func Speakers(state *blackboard.State) []string {
 		}
 	}
 	return ids
+}
+
+// goalOf returns a task's goal for chat, without any tag or reasoning that the model left inside its JSON. A request for
+// approval does not use it, since the user must see exactly what the agent will.
+func goalOf(task *blackboard.Task, limit int) string {
+	goal := task.Spec.Goal
+	if strings.Contains(goal, "<") {
+		parser := tags.NewParser(true)
+		events := slices.Clone(parser.Write(goal))
+		goal = task.Spec.Key
+		for _, event := range append(events, parser.Close()...) {
+			if event.Closed && event.Tag == tags.Text && event.Text != "" {
+				goal = event.Text
+			}
+		}
+	}
+	return clip(goal, limit)
 }
