@@ -12,6 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/internal/servetest"
 	"github.com/taskagent/task-agent/internal/testmodel"
@@ -22,7 +23,13 @@ func awaitPlan(t *testing.T, session *client.Session) {
 	t.Helper()
 	for frame, err := range session.Chat(t.Context(), client.Cursor{}) {
 		if check(t, err); frame.Message != nil && frame.Message.Payload.Outcome == chat.Planned {
-			return
+			break
+		}
+	}
+	// A run outlasts its summary, and a stop before its end would leave its span to the next node.
+	for deadline := time.Now().Add(patience); must(session.Board(t.Context())).Processing.Phase != blackboard.PhaseIdle; {
+		if time.Now().After(deadline) {
+			t.Fatal("the session stayed busy")
 		}
 	}
 }
