@@ -1,4 +1,4 @@
-import { useSignal, useSignalEffect } from "@preact/signals";
+import { useSignal } from "@preact/signals";
 import { newId } from "@task-agent/client";
 import { useEffect, useRef } from "preact/hooks";
 import { t } from "../i18n/index.js";
@@ -17,10 +17,13 @@ export function Composer({ live, onSent }: { live: LiveSession; onSent: () => vo
   const sending = useAction(live.activity.refresh);
   const stopping = useAction(live.activity.refresh);
 
-  useSignalEffect(() => {
-    if (text.value) sessionStorage.setItem(storageKey, text.value);
+  // An effect would run a frame later, and a reload could come first.
+  function setText(value: string) {
+    text.value = value;
+    if (value) sessionStorage.setItem(storageKey, value);
     else sessionStorage.removeItem(storageKey);
-  });
+  }
+
   useEffect(() => {
     if (matchMedia("(pointer: fine)").matches) field.current?.focus();
   }, []);
@@ -34,7 +37,7 @@ export function Composer({ live, onSent }: { live: LiveSession; onSent: () => vo
       if (unconfirmed.current?.text !== said) unconfirmed.current = { text: said, windowId: newId("window") };
       await live.api.say(said.trim(), { windowId: unconfirmed.current.windowId });
       unconfirmed.current = null;
-      if (text.value.startsWith(said)) text.value = text.value.slice(said.length);
+      if (text.value.startsWith(said)) setText(text.value.slice(said.length));
       onSent();
     });
 
@@ -59,7 +62,7 @@ export function Composer({ live, onSent }: { live: LiveSession; onSent: () => vo
           aria-label={t("chat.message")}
           placeholder={t("chat.placeholder")}
           value={text.value}
-          onInput={(event) => (text.value = event.currentTarget.value)}
+          onInput={(event) => setText(event.currentTarget.value)}
           onKeyDown={onKeyDown}
         />
         {live.activity.busy.value && (
