@@ -10,7 +10,7 @@ const { metafile } = await build({
   lineLimit: 200,
   format: "esm",
   charset: "utf8",
-  target: ["es2022", "chrome123", "firefox128", "safari17.5"],
+  target: ["chrome123", "firefox128", "safari17.5"],
   metafile: true,
 });
 

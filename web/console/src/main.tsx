@@ -1,6 +1,6 @@
 import { render } from "preact";
-import { App } from "./shell/app.js";
-import { connect } from "./state/access.js";
+import { App } from "./shell/app.tsx";
+import { connect } from "./state/access.ts";
 import "./styles/index.css";
 
 render(<App />, document.body);

@@ -1,9 +1,9 @@
 // Measures how a 5,000-message session opens and scrolls, beside a short one in the same run.
 import { loadavg } from "node:os";
 import type { Page } from "playwright-core";
-import { Service } from "../../ts/test/service.js";
-import { launch, visit } from "./browser.js";
-import { fillSession } from "./long-session.js";
+import { Service } from "../../ts/test/service.ts";
+import { launch, visit } from "./browser.ts";
+import { fillSession } from "./long-session.ts";
 
 interface Opening {
   ms: number;

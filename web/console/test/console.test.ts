@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { eventually, latch, messageWhere } from "../../ts/test/service.js";
-import { button, composer, say, stage, tab } from "./browser.js";
-import { fillSession } from "./long-session.js";
-import { scriptedModel, tag } from "./model.js";
-import { open } from "./open.js";
+import { eventually, messageWhere } from "../../ts/test/service.ts";
+import { button, composer, say, stage, tab } from "./browser.ts";
+import { fillSession } from "./long-session.ts";
+import { scriptedModel, tag } from "./model.ts";
+import { open } from "./open.ts";
 
 const transcript = (page: Page) => page.locator("[data-seq] .markdown, .message.user").allTextContents();
 
@@ -98,18 +98,18 @@ test("text streams as Markdown, markup stays text, and Stop stops", async (t) =>
     "[one](javascript:document.title=3) [two](JaVa&#115;cript:document.title=4) <javascript:document.title=5>",
     "[three](data:text/html,hello) ![picture](http://127.0.0.1:1/picture.png)",
   ].join("\n\n");
-  const rest = latch();
+  const rest = Promise.withResolvers<void>();
   const model = await scriptedModel({
     async *think(prompt) {
       if (prompt.includes("Plan the party"))
         return yield tag("intent", { relation: "new", summary: markup, deep: true });
       yield `${tag("intent", { relation: "noop" })}<reply>Some **bold** text &amp; more `;
-      await rest.opened;
+      await rest.promise;
       yield `and [a link](https://example.com/).\n\n${markup}\n\n| a | b |\n|--|--:|\n| 1 | 2 |\n\n${"*".repeat(4000)}deep${"*".repeat(4000)}</reply>`;
     },
     async *deep() {
       yield tag("stage_task", { goal: markup });
-      await latch().opened;
+      await new Promise(() => {});
     },
   });
   t.after(model.close);
@@ -118,7 +118,7 @@ test("text streams as Markdown, markup stays text, and Stop stops", async (t) =>
   await page.locator(".streaming strong", { hasText: "bold" }).waitFor();
   await page.reload();
   await page.locator(".streaming", { hasText: "Some bold text & more" }).waitFor();
-  rest.open();
+  rest.resolve();
   const reply = page.locator("[data-seq].final");
   await reply.locator("td", { hasText: "2" }).waitFor();
   assert.equal(await page.locator(".streaming").count(), 0);
@@ -230,7 +230,7 @@ test("a long session opens at its end, and earlier pages load without moving the
   const earlierIntent = page.locator(".intent").nth(3);
   await earlierIntent.locator("summary").click();
   await earlierIntent.locator(".graph").waitFor();
-  for (let first = last; first > 1; ) {
+  for (let first = last; first > 1;) {
     const before = await page
       .locator("[data-seq]")
       .first()

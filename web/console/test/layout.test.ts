@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { JournalEvent, Task } from "@task-agent/client";
-import { layOut } from "../src/panels/plan-layout.js";
-import { intoBursts, makeAxis, readSpans } from "../src/panels/timeline-spans.js";
+import { layOut } from "../src/panels/plan-layout.ts";
+import { intoBursts, makeAxis, readSpans } from "../src/panels/timeline-spans.ts";
 
 function seeded(seed: number): () => number {
   let state = seed;

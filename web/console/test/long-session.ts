@@ -1,5 +1,5 @@
-import type { Session } from "../../ts/src/index.js";
-import { eventually } from "../../ts/test/service.js";
+import type { Session } from "../../ts/src/index.ts";
+import { eventually } from "../../ts/test/service.ts";
 
 /** Chats with the offline planner, one turn at a time, until the session has `count` messages. Returns how many it has. */
 export async function fillSession(session: Session, count: number): Promise<number> {

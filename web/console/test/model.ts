@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers";
-import { listen } from "../../ts/test/service.js";
+import { listen } from "../../ts/test/service.ts";
 
 /** Yields a call's text in pieces, and may wait between them. */
 export type Script = (prompt: string) => AsyncIterable<string> | Iterable<string>;

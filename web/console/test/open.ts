@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { after, before, type TestContext } from "node:test";
 import type { Browser, BrowserContextOptions } from "playwright-core";
-import { Service } from "../../ts/test/service.js";
-import { launch, visit } from "./browser.js";
+import { Service } from "../../ts/test/service.ts";
+import { launch, visit } from "./browser.ts";
 
 let browser: Browser;
 before(async () => {

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { messageWhere } from "../../ts/test/service.js";
-import { button, say, stage, tab } from "./browser.js";
-import { scriptedModel, tag } from "./model.js";
-import { open } from "./open.js";
-import { advanceTrip, tripModel } from "./trip.js";
+import { messageWhere } from "../../ts/test/service.ts";
+import { button, say, stage, tab } from "./browser.ts";
+import { scriptedModel, tag } from "./model.ts";
+import { open } from "./open.ts";
+import { advanceTrip, tripModel } from "./trip.ts";
 
 test("a plan shows its parts, facts, child, tries and cleanup", async (t) => {
   const model = await tripModel();

@@ -1,9 +1,9 @@
 // Stages a session with a scripted model and writes the README's picture. Given a folder, it adds other views there.
 import { join } from "node:path";
-import { pause } from "../../ts/src/index.js";
-import { repository, Service } from "../../ts/test/service.js";
-import { button, launch, say, stage, visit } from "./browser.js";
-import { scriptedModel, tag } from "./model.js";
+import { pause } from "../../ts/src/index.ts";
+import { repository, Service } from "../../ts/test/service.ts";
+import { button, launch, say, stage, visit } from "./browser.ts";
+import { scriptedModel, tag } from "./model.ts";
 
 const stages = [
   { key: "dates", goal: "Find dates that suit everyone", after: [] },

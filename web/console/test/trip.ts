@@ -1,7 +1,7 @@
 // A scripted trip that uses every part of a plan, and the steps that drive it.
 import type { Report, Session } from "@task-agent/client";
-import { eventually } from "../../ts/test/service.js";
-import { scriptedModel, tag } from "./model.js";
+import { eventually } from "../../ts/test/service.ts";
+import { scriptedModel, tag } from "./model.ts";
 
 const tripRequest = "Book my trip to Porto on Friday, under €900, ideally by the river";
 

@@ -1,8 +1,8 @@
-import { type ClientOptions, Http, segment } from "./http.js";
-import { Playbooks } from "./playbooks.js";
-import { Session } from "./session.js";
-import type { Action, Claim, ClaimRequest, Heartbeat, Info, Listing, Pulse, Report } from "./types.js";
-import { type Handler, type WorkOptions, work } from "./worker.js";
+import { type ClientOptions, Http, segment } from "./http.ts";
+import { Playbooks } from "./playbooks.ts";
+import { Session } from "./session.ts";
+import type { Action, Claim, ClaimRequest, Heartbeat, Info, Listing, Pulse, Report } from "./types.ts";
+import { type Handler, type WorkOptions, work } from "./worker.ts";
 
 /** A connection to one task-agent service. It holds no socket of its own and needs no closing. */
 export class Client {

@@ -10,14 +10,15 @@ export interface ClientOptions {
 /** A refusal by the service. `code` is "unreachable", and `status` 0, when no answer came. */
 export class TaskAgentError extends Error {
   override readonly name = "TaskAgentError";
+  readonly status: number;
+  readonly code: string;
+  readonly retryAfterMs: number;
 
-  constructor(
-    readonly status: number,
-    readonly code: string,
-    message: string,
-    readonly retryAfterMs = 0,
-  ) {
+  constructor(status: number, code: string, message: string, retryAfterMs = 0) {
     super(message);
+    this.status = status;
+    this.code = code;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 
@@ -53,30 +54,26 @@ export function backOff(failures: number, error?: TaskAgentError, signal?: Abort
 
 /** Aborts its signal when `parent` aborts, when `ms` pass without a call to `extend`, or on `end`. */
 export class Deadline {
+  readonly signal: AbortSignal;
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly #ms: number;
   #timer?: ReturnType<typeof setTimeout>;
 
-  // AbortSignal.any would do, but on Node 20 a long-lived parent keeps a reference to every child.
-  constructor(
-    private readonly ms: number,
-    private readonly parent?: AbortSignal,
-  ) {
+  constructor(ms: number, parent?: AbortSignal) {
+    this.#ms = ms;
+    this.signal = AbortSignal.any([this.#controller.signal, parent].filter((signal) => signal !== undefined));
+    this.signal.addEventListener("abort", () => clearTimeout(this.#timer), { once: true });
     this.extend();
-    parent?.addEventListener("abort", this.end);
-    if (parent?.aborted) this.end();
   }
 
   extend(): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(this.end, this.ms);
+    if (!this.signal.aborted) this.#timer = setTimeout(() => this.end(), this.#ms);
   }
 
-  readonly end = (): void => {
-    clearTimeout(this.#timer);
-    this.parent?.removeEventListener("abort", this.end);
+  end(): void {
     this.#controller.abort();
-  };
+  }
 }
 
 export interface Call {

@@ -1,5 +1,5 @@
-import { type Http, segment } from "./http.js";
-import type { Playbook, Schemas } from "./types.js";
+import { type Http, segment } from "./http.ts";
+import type { Playbook, Schemas } from "./types.ts";
 
 /** The registry of playbooks. It needs the operator key. */
 export class Playbooks {

@@ -1,5 +1,5 @@
-import { type Http, newId, segment } from "./http.js";
-import { type Cursor, followChat, followLog, type StreamOptions } from "./stream.js";
+import { type Http, newId, segment } from "./http.ts";
+import { type Cursor, followChat, followLog, type StreamOptions } from "./stream.ts";
 import type {
   Board,
   ChatFrame,
@@ -12,7 +12,7 @@ import type {
   SessionToken,
   StoredFrame,
   TaskEvent,
-} from "./types.js";
+} from "./types.ts";
 
 interface Entries {
   messages: StoredFrame;
@@ -42,13 +42,12 @@ interface WindowOptions extends Abortable {
 
 /** A handle on one session, which exists from its first write. */
 export class Session {
+  readonly id: string;
   readonly #http: Http;
   readonly #path: string;
 
-  constructor(
-    http: Http,
-    readonly id: string,
-  ) {
+  constructor(http: Http, id: string) {
+    this.id = id;
     this.#http = http;
     this.#path = `v1/sessions/${segment(id)}`;
   }

@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
-import { backOff, Deadline, type Http, isTransient, TaskAgentError } from "./http.js";
-import type { ChatFrame } from "./types.js";
+import { backOff, Deadline, type Http, isTransient, TaskAgentError } from "./http.ts";
+import type { ChatFrame } from "./types.ts";
 
 /** A place in a log. With `epoch`, a session that was erased and made again gives `cursor_lost`. */
 export interface Cursor {

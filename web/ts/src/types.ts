@@ -1,4 +1,4 @@
-import type { components } from "./schema.js";
+import type { components } from "./schema.ts";
 
 /** Every type of `/openapi.json`, by name. */
 export type Schemas = components["schemas"];

@@ -1,6 +1,6 @@
-import type { Client } from "./client.js";
-import { backOff, Deadline, isTransient, pause, TaskAgentError } from "./http.js";
-import type { Action, Claim, Heartbeat, LateReport, Report } from "./types.js";
+import type { Client } from "./client.ts";
+import { backOff, Deadline, isTransient, pause, TaskAgentError } from "./http.ts";
+import type { Action, Claim, Heartbeat, LateReport, Report } from "./types.ts";
 
 export interface WorkOptions {
   /** The name that operators see. */
@@ -150,7 +150,7 @@ class Lease {
   async #beat(heartbeat: Heartbeat): Promise<void> {
     try {
       const pulse = await this.#client.heartbeat(this.job.lease_id, heartbeat, this.#expiry.signal);
-      if (!this.#expiry.signal.aborted) this.#expiry.extend();
+      this.#expiry.extend();
       this.job.facts = pulse.facts ?? this.job.facts;
       if (pulse.cancelled) this.#stop.abort(new Error("The task was withdrawn."));
     } catch (error) {

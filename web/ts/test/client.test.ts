@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { type TestContext, test } from "node:test";
-import { Client, type Handler, type StoredFrame, type WorkOptions } from "../src/index.js";
-import { eventually, latch, messageWhere, patienceMs, Service } from "./service.js";
+import { Client, type Handler, type StoredFrame, type WorkOptions } from "../src/index.ts";
+import { eventually, messageWhere, patienceMs, Service } from "./service.ts";
 
 const timeout = 4 * patienceMs;
 const operatorKey = "operator-key-for-the-client-tests";
@@ -58,20 +58,20 @@ test("a worker takes a plan to its end, through a failure and a question", { tim
 test("a cancellation stops every task in hand", { timeout }, async (t) => {
   const { service, session, work } = await start(t);
   const other = service.client.session("other");
-  const [bothStarted, bothStopped] = [latch(), latch()];
+  const [bothStarted, bothStopped] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
   const reasons: string[] = [];
   let started = 0;
   work(
     async ({ signal }) => {
-      if (++started === 2) bothStarted.open();
+      if (++started === 2) bothStarted.resolve();
       await once(signal, "abort");
-      if (reasons.push(signal.reason.message) === 2) bothStopped.open();
+      if (reasons.push(signal.reason.message) === 2) bothStopped.resolve();
       throw signal.reason;
     },
     { concurrency: 2 },
   );
-  await Promise.all([session.say("Water the plants"), other.say("Feed the cat"), bothStarted.opened]);
-  await Promise.all([session.cancel(), other.cancel(), bothStopped.opened]);
+  await Promise.all([session.say("Water the plants"), other.say("Feed the cat"), bothStarted.promise]);
+  await Promise.all([session.cancel(), other.cancel(), bothStopped.promise]);
   assert.deepEqual(reasons, ["The task was withdrawn.", "The task was withdrawn."]);
 });
 
@@ -79,20 +79,20 @@ test("a worker that is cut off stops when its lease runs out, and works on after
   timeout,
 }, async (t) => {
   const { service, session, work } = await start(t);
-  const [started, stopped] = [latch(), latch<unknown>()];
+  const [started, stopped] = [Promise.withResolvers<void>(), Promise.withResolvers<unknown>()];
   work(
     async ({ attempt, signal }) => {
       if (attempt > 1) return done;
-      started.open();
+      started.resolve();
       await once(signal, "abort");
-      stopped.open(signal.reason.code);
+      stopped.resolve(signal.reason.code);
       throw signal.reason;
     },
     { leaseMs: 3000 },
   );
-  await Promise.all([session.say("Water the plants"), started.opened]);
+  await Promise.all([session.say("Water the plants"), started.promise]);
   await service.kill();
-  assert.equal(await stopped.opened, "lease_lost");
+  assert.equal(await stopped.promise, "lease_lost");
   await service.launch();
   await messageWhere(session, (message) => message.payload.outcome === "completed");
 });

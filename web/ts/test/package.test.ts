@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { patienceMs, repository, Service, scratch } from "./service.js";
+import { patienceMs, repository, Service, scratch } from "./service.ts";
 
 test("the packed client installs, and every snippet of its page compiles and runs", async (t) => {
   const key = "operator-key-for-the-documented-snippets";
@@ -32,23 +32,18 @@ test("the packed client installs, and every snippet of its page compiles and run
       await run("bash", "-euc", code);
       continue;
     }
-    const name = `snippet${programs.length}`;
-    writeFileSync(join(project, `${name}.ts`), code);
+    const name = `snippet${programs.length}.ts`;
+    writeFileSync(join(project, name), code);
     programs.push({ name, prints: [...code.matchAll(/\/\/ Prints: (.*)/g)].map(([, line = ""]) => line) });
   }
   assert.ok(programs.length >= 3);
 
-  const modules = join(repository, "web/node_modules");
-  const options = ["--strict", "--module", "nodenext", "--target", "es2022", "--skipLibCheck", "--types", "node"];
-  await run(
-    join(modules, ".bin/tsc"),
-    ...options,
-    "--typeRoots",
-    join(modules, "@types"),
-    ...programs.map(({ name }) => `${name}.ts`),
-  );
+  const web = join(repository, "web");
+  const options = ["--noEmit", "--module", "nodenext", "--skipLibCheck", "--types", "node"];
+  const typeRoots = ["--typeRoots", join(web, "node_modules/@types")];
+  await run(join(web, "ts/node_modules/.bin/tsc"), ...options, ...typeRoots, ...programs.map(({ name }) => name));
   for (const { name, prints } of programs) {
-    const output = await run(process.execPath, `${name}.js`);
+    const output = await run(process.execPath, name);
     assert.notEqual(output, "", name);
     for (const line of prints) assert.ok(output.includes(line), `${name} printed ${output}`);
   }

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type ChatFrame, Client, type Message, pause, type Session } from "../src/index.js";
+import { type ChatFrame, Client, type Message, pause, type Session } from "../src/index.ts";
 
 export const repository = fileURLToPath(new URL("../../..", import.meta.url));
 
@@ -45,14 +45,15 @@ export async function listen(listener?: RequestListener) {
 
 /** A real `task-agent serve` with a store of its own. It sees only the settings that it is given. */
 export class Service {
+  readonly url: string;
   readonly client: Client;
+  readonly #settings: Record<string, string>;
   readonly #folder = scratch();
   #process?: ChildProcess;
 
-  private constructor(
-    readonly url: string,
-    private readonly settings: Record<string, string>,
-  ) {
+  private constructor(url: string, settings: Record<string, string>) {
+    this.url = url;
+    this.#settings = settings;
     this.client = new Client({ url, key: settings.TASK_AGENT_API_KEY });
   }
 
@@ -74,7 +75,7 @@ export class Service {
     };
     const child = spawn(built(), ["serve"], {
       cwd: this.#folder,
-      env: { ...env, ...this.settings },
+      env: { ...env, ...this.#settings },
       stdio: ["ignore", "ignore", "inherit"],
     });
     this.#process = child;
@@ -107,11 +108,4 @@ export async function messageWhere(session: Session, matches: (message: Message)
     seen.push(frame);
   }
   throw new Error(`no such message among ${JSON.stringify(seen)}`);
-}
-
-/** A promise that the test resolves. */
-export function latch<T = void>() {
-  let open: (value: T) => void = () => {};
-  const opened = new Promise<T>((resolve) => (open = resolve));
-  return { open, opened };
 }

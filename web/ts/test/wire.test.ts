@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import type { RequestListener, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { type TestContext, test } from "node:test";
-import { type ChatFrame, Client, type ClientOptions } from "../src/index.js";
-import { latch, listen } from "./service.js";
+import { type ChatFrame, Client, type ClientOptions } from "../src/index.ts";
+import { listen } from "./service.ts";
 
 const example = (name: string) =>
   JSON.parse(readFileSync(new URL(`../../testdata/wire/${name}`, import.meta.url), "utf8"));
@@ -89,15 +89,15 @@ test("wherever a stream is cut, stored frames come once and deltas never double"
 });
 
 test("leaving the loop closes the connection", async (t) => {
-  const closed = latch();
+  const closed = Promise.withResolvers<void>();
   const client = await clientOf(t, (_, response) =>
-    eventStream(response).on("close", closed.open).write(encode(frames)),
+    eventStream(response).on("close", closed.resolve).write(encode(frames)),
   );
   for await (const frame of client.session("demo").chat()) {
     assert.deepEqual(frame, frames[0]);
     break;
   }
-  await closed.opened;
+  await closed.promise;
 });
 
 test("a window is repeated with the same id, and an approval is not repeated", async (t) => {

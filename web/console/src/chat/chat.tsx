@@ -1,13 +1,13 @@
 import { useSignal } from "@preact/signals";
 import type { StoredFrame } from "@task-agent/client";
 import { useMemo, useRef } from "preact/hooks";
-import { t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { ErrorText, useAction } from "../ui/action.js";
-import { IconButton } from "../ui/icon.js";
-import { LoadEarlier } from "../ui/load-earlier.js";
-import { Composer } from "./composer.js";
-import { DraftMessage, StoredMessage } from "./message.js";
+import { t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { ErrorText, useAction } from "../ui/action.tsx";
+import { IconButton } from "../ui/icon.tsx";
+import { LoadEarlier } from "../ui/load-earlier.tsx";
+import { Composer } from "./composer.tsx";
+import { DraftMessage, StoredMessage } from "./message.tsx";
 
 const blockSize = 50;
 
@@ -40,11 +40,7 @@ export function Chat({ live }: { live: LiveSession }) {
 function History({ live }: { live: LiveSession }) {
   const { frames, loaded } = live.conversation;
   if (!loaded.value) return null;
-  const blocks = new Map<number, StoredFrame[]>();
-  for (const frame of frames.value) {
-    const key = Math.floor(frame.seq / blockSize);
-    if (!blocks.get(key)?.push(frame)) blocks.set(key, [frame]);
-  }
+  const blocks = Map.groupBy(frames.value, (frame) => Math.floor(frame.seq / blockSize));
   return (
     <>
       {blocks.size === 0 && <Welcome live={live} />}

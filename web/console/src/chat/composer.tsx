@@ -1,10 +1,10 @@
 import { useSignal } from "@preact/signals";
 import { newId } from "@task-agent/client";
 import { useEffect, useRef } from "preact/hooks";
-import { t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { ErrorText, submitting, useAction } from "../ui/action.js";
-import { Icon } from "../ui/icon.js";
+import { t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { ErrorText, submitting, useAction } from "../ui/action.tsx";
+import { Icon } from "../ui/icon.tsx";
 
 /** Safari ends a composition before the keydown of the Enter that ends it, and marks that key only by its code. */
 const inputMethodKeyCode = 229;

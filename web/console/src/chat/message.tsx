@@ -1,9 +1,9 @@
 import type { DeltaFrame, Message, StoredFrame } from "@task-agent/client";
-import { named, when } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { Icon } from "../ui/icon.js";
-import { Markdown } from "./markdown.js";
-import { asksUser, Prompt } from "./prompt.js";
+import { named, when } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { Icon } from "../ui/icon.tsx";
+import { Markdown } from "./markdown.tsx";
+import { asksUser, Prompt } from "./prompt.tsx";
 
 export function StoredMessage({ frame, live }: { frame: StoredFrame; live: LiveSession }) {
   if (frame.type === "user") {

@@ -1,8 +1,8 @@
 import { useComputed, useSignal } from "@preact/signals";
 import type { Message, MessageFrame } from "@task-agent/client";
-import { t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { ErrorText, submitting, useAction } from "../ui/action.js";
+import { t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { ErrorText, submitting, useAction } from "../ui/action.tsx";
 
 export function asksUser(message: Message): boolean {
   return !!message.task_id && (message.payload.reason === "question" || message.payload.reason === "approval");

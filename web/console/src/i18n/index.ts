@@ -1,7 +1,7 @@
 import { computed } from "@preact/signals";
-import { language } from "../state/preferences.js";
-import { en } from "./en.js";
-import { zh } from "./zh.js";
+import { language } from "../state/preferences.ts";
+import { en } from "./en.ts";
+import { zh } from "./zh.ts";
 
 export type TextKey = keyof typeof en;
 

@@ -1,4 +1,4 @@
-import type { en } from "./en.js";
+import type { en } from "./en.ts";
 
 export const zh: typeof en = {
   "app.unreachable": "服务没有响应。",

@@ -1,10 +1,10 @@
 import type { ComponentType } from "preact";
-import type { TextKey } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { Journal } from "./journal.js";
-import { Plan } from "./plan.js";
-import { Playbooks } from "./playbooks.js";
-import { Timeline } from "./timeline.js";
+import type { TextKey } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { Journal } from "./journal.tsx";
+import { Plan } from "./plan.tsx";
+import { Playbooks } from "./playbooks.tsx";
+import { Timeline } from "./timeline.tsx";
 
 export interface Panel {
   id: string;

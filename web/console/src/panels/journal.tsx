@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import type { JournalEvent } from "@task-agent/client";
 import { useMemo } from "preact/hooks";
-import { clock, t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { LoadEarlier } from "../ui/load-earlier.js";
+import { clock, t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { LoadEarlier } from "../ui/load-earlier.tsx";
 
 /** Bulky records that exist for recovery and replay. */
 const internalTypes = new Set(["input", "state.changed"]);

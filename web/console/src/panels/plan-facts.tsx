@@ -1,7 +1,7 @@
 import type { Board, Intent } from "@task-agent/client";
-import { named, t } from "../i18n/index.js";
-import { StatusBadge } from "../ui/badge.js";
-import { Fold } from "../ui/fold.js";
+import { named, t } from "../i18n/index.ts";
+import { StatusBadge } from "../ui/badge.tsx";
+import { Fold } from "../ui/fold.tsx";
 
 /** What an intent takes to be true, where each fact came from, and how far it is trusted. */
 export function PlanFacts({ intent, board }: { intent: Intent; board: Board }) {

@@ -1,6 +1,6 @@
-import { named, t } from "../i18n/index.js";
-import { StatusBadge, Tag } from "../ui/badge.js";
-import type { PlanLayout, StageNode } from "./plan-layout.js";
+import { named, t } from "../i18n/index.ts";
+import { StatusBadge, Tag } from "../ui/badge.tsx";
+import type { PlanLayout, StageNode } from "./plan-layout.ts";
 
 const cardHeight = 60;
 const rowPitch = 84;

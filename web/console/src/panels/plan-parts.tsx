@@ -1,10 +1,10 @@
 import type { Schemas, Task } from "@task-agent/client";
 import type { ComponentChildren } from "preact";
-import { named, percent, type TextKey, t } from "../i18n/index.js";
-import { Tag } from "../ui/badge.js";
-import { callText, type Field, Fields } from "../ui/fields.js";
-import { Fold } from "../ui/fold.js";
-import { stageName } from "./plan-layout.js";
+import { named, percent, type TextKey, t } from "../i18n/index.ts";
+import { Tag } from "../ui/badge.tsx";
+import { callText, type Field, Fields } from "../ui/fields.tsx";
+import { Fold } from "../ui/fold.tsx";
+import { stageName } from "./plan-layout.ts";
 
 const scoredParts = ["goal", "context", "choice", "checkpoint", "correction"] as const;
 

@@ -1,16 +1,16 @@
 import { useSignal } from "@preact/signals";
 import type { Board, Intent } from "@task-agent/client";
 import { useMemo } from "preact/hooks";
-import { t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { ErrorText, useAction } from "../ui/action.js";
-import { StatusBadge, Tag } from "../ui/badge.js";
-import { Fold } from "../ui/fold.js";
-import { PlanFacts } from "./plan-facts.js";
-import { PlanGraph, StageCard } from "./plan-graph.js";
-import { inReadingOrder, isWorkable, layOut, stageName } from "./plan-layout.js";
-import { PlanParts } from "./plan-parts.js";
-import { StageDetail } from "./stage-detail.js";
+import { t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { ErrorText, useAction } from "../ui/action.tsx";
+import { StatusBadge, Tag } from "../ui/badge.tsx";
+import { Fold } from "../ui/fold.tsx";
+import { PlanFacts } from "./plan-facts.tsx";
+import { PlanGraph, StageCard } from "./plan-graph.tsx";
+import { inReadingOrder, isWorkable, layOut, stageName } from "./plan-layout.ts";
+import { PlanParts } from "./plan-parts.tsx";
+import { StageDetail } from "./stage-detail.tsx";
 
 export function Plan({ live }: { live: LiveSession }) {
   const board = live.activity.board.value;

@@ -1,10 +1,10 @@
 import { useSignal } from "@preact/signals";
 import type { Playbook, Schemas } from "@task-agent/client";
-import { count, named, percent, t, when } from "../i18n/index.js";
-import { client } from "../state/access.js";
-import { useReading } from "../state/reading.js";
-import { ErrorText, useAction } from "../ui/action.js";
-import { Fields } from "../ui/fields.js";
+import { count, named, percent, t, when } from "../i18n/index.ts";
+import { client } from "../state/access.ts";
+import { useReading } from "../state/reading.ts";
+import { ErrorText, useAction } from "../ui/action.tsx";
+import { Fields } from "../ui/fields.tsx";
 
 type Version = Schemas["PlaybookVersion"];
 

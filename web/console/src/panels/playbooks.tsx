@@ -1,14 +1,14 @@
 import { useSignal } from "@preact/signals";
 import type { Playbook, Schemas } from "@task-agent/client";
 import { useEffect } from "preact/hooks";
-import { count, percent, t } from "../i18n/index.js";
-import { client } from "../state/access.js";
-import type { LiveSession } from "../state/live-session.js";
-import { useReading } from "../state/reading.js";
-import { ErrorText } from "../ui/action.js";
-import { StatusBadge, Tag } from "../ui/badge.js";
-import { Fold } from "../ui/fold.js";
-import { PlaybookReview } from "./playbook-review.js";
+import { count, percent, t } from "../i18n/index.ts";
+import { client } from "../state/access.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { useReading } from "../state/reading.ts";
+import { ErrorText } from "../ui/action.tsx";
+import { StatusBadge, Tag } from "../ui/badge.tsx";
+import { Fold } from "../ui/fold.tsx";
+import { PlaybookReview } from "./playbook-review.tsx";
 
 const pageSize = 50;
 const pollMs = 5000;

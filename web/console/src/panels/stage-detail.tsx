@@ -1,11 +1,11 @@
 import { useSignal } from "@preact/signals";
 import type { Task } from "@task-agent/client";
-import { t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { ErrorText, useAction } from "../ui/action.js";
-import { callText, type Field, Fields } from "../ui/fields.js";
-import { Icon } from "../ui/icon.js";
-import { isWorkable, stageName as name, type StageNode } from "./plan-layout.js";
+import { t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { ErrorText, useAction } from "../ui/action.tsx";
+import { callText, type Field, Fields } from "../ui/fields.tsx";
+import { Icon } from "../ui/icon.tsx";
+import { isWorkable, stageName as name, type StageNode } from "./plan-layout.ts";
 
 interface ControlProps {
   live: LiveSession;

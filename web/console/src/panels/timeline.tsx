@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useMemo } from "preact/hooks";
-import { clock, duration, named, t } from "../i18n/index.js";
-import type { LiveSession } from "../state/live-session.js";
-import { LoadEarlier } from "../ui/load-earlier.js";
-import { type Axis, type Interval, intoBursts, makeAxis, readSpans, type Span } from "./timeline-spans.js";
+import { clock, duration, named, t } from "../i18n/index.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { LoadEarlier } from "../ui/load-earlier.tsx";
+import { type Axis, type Interval, intoBursts, makeAxis, readSpans, type Span } from "./timeline-spans.ts";
 
 export function Timeline({ live }: { live: LiveSession }) {
   const journal = live.activity.journal.value;

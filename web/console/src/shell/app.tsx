@@ -1,12 +1,12 @@
 import { useSignal } from "@preact/signals";
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import { t } from "../i18n/index.js";
-import { access, client, connect } from "../state/access.js";
-import { LiveSession } from "../state/live-session.js";
-import { sessionId } from "../state/route.js";
-import { Sidebar } from "./sidebar.js";
-import { SignIn } from "./sign-in.js";
-import { Workspace } from "./workspace.js";
+import { t } from "../i18n/index.ts";
+import { access, client, connect } from "../state/access.ts";
+import { LiveSession } from "../state/live-session.ts";
+import { sessionId } from "../state/route.ts";
+import { Sidebar } from "./sidebar.tsx";
+import { SignIn } from "./sign-in.tsx";
+import { Workspace } from "./workspace.tsx";
 
 export function App() {
   switch (access.value) {

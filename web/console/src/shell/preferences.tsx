@@ -1,6 +1,6 @@
-import { t } from "../i18n/index.js";
-import { language, theme } from "../state/preferences.js";
-import { IconButton } from "../ui/icon.js";
+import { t } from "../i18n/index.ts";
+import { language, theme } from "../state/preferences.ts";
+import { IconButton } from "../ui/icon.tsx";
 
 export function PreferenceButtons() {
   const otherLanguage = language.value === "en" ? "zh" : "en";

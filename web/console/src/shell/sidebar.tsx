@@ -1,14 +1,14 @@
 import { type Signal, useSignal } from "@preact/signals";
 import { type Listing, pause } from "@task-agent/client";
 import { useEffect, useRef } from "preact/hooks";
-import { t, when } from "../i18n/index.js";
-import { client, info, signOut } from "../state/access.js";
-import type { LiveSession } from "../state/live-session.js";
-import { openSession, sessionHref, sessionIdPattern } from "../state/route.js";
-import { whileVisible } from "../state/visibility.js";
-import { ErrorText, submitting } from "../ui/action.js";
-import { Icon, IconButton } from "../ui/icon.js";
-import { PreferenceButtons } from "./preferences.js";
+import { t, when } from "../i18n/index.ts";
+import { client, info, signOut } from "../state/access.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { openSession, sessionHref, sessionIdPattern } from "../state/route.ts";
+import { whileVisible } from "../state/visibility.ts";
+import { ErrorText, submitting } from "../ui/action.tsx";
+import { Icon, IconButton } from "../ui/icon.tsx";
+import { PreferenceButtons } from "./preferences.tsx";
 
 const pageSize = 30;
 

@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import { TaskAgentError } from "@task-agent/client";
-import { t } from "../i18n/index.js";
-import { signIn } from "../state/access.js";
-import { ErrorText, submitting, useAction } from "../ui/action.js";
-import { PreferenceButtons } from "./preferences.js";
+import { t } from "../i18n/index.ts";
+import { signIn } from "../state/access.ts";
+import { ErrorText, submitting, useAction } from "../ui/action.tsx";
+import { PreferenceButtons } from "./preferences.tsx";
 
 export function SignIn() {
   const key = useSignal("");

@@ -1,12 +1,12 @@
 import { signal, useSignal } from "@preact/signals";
-import { Chat } from "../chat/chat.js";
-import { t } from "../i18n/index.js";
-import { panels } from "../panels/index.js";
-import { info } from "../state/access.js";
-import type { LiveSession } from "../state/live-session.js";
-import { openSession } from "../state/route.js";
-import { ErrorText, useAction } from "../ui/action.js";
-import { IconButton } from "../ui/icon.js";
+import { Chat } from "../chat/chat.tsx";
+import { t } from "../i18n/index.ts";
+import { panels } from "../panels/index.ts";
+import { info } from "../state/access.ts";
+import type { LiveSession } from "../state/live-session.ts";
+import { openSession } from "../state/route.ts";
+import { ErrorText, useAction } from "../ui/action.tsx";
+import { IconButton } from "../ui/icon.tsx";
 
 const narrowScreen = matchMedia("(max-width: 800px)");
 const narrow = signal(narrowScreen.matches);

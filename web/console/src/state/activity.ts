@@ -18,10 +18,13 @@ export class Activity {
   readonly busy = computed(
     () => this.phase.value !== "idle" || !!this.board.value?.intents.some((intent) => intent.status === "active"),
   );
+  readonly #session: Session;
   #cursor?: Required<Cursor>;
   #rest = new AbortController();
 
-  constructor(private readonly session: Session) {}
+  constructor(session: Session) {
+    this.#session = session;
+  }
 
   /** Looks for news now. */
   readonly refresh = (): void => this.#rest.abort();
@@ -38,20 +41,20 @@ export class Activity {
 
   async loadEarlier(): Promise<void> {
     const before = this.journal.value[0]?.seq;
-    const page = await this.session.tail("journal", pageSize, { before, epoch: this.#cursor?.epoch });
+    const page = await this.#session.tail("journal", pageSize, { before, epoch: this.#cursor?.epoch });
     if (this.journal.value[0]?.seq === before) this.journal.value = [...page.entries, ...this.journal.value];
   }
 
   async #catchUp(signal: AbortSignal): Promise<void> {
-    const news = this.#cursor && (await this.session.page("journal", { ...this.#cursor, limit: pageSize, signal }));
+    const news = this.#cursor && (await this.#session.page("journal", { ...this.#cursor, limit: pageSize, signal }));
     if (news?.entries.length === 0) return;
-    const board = await this.session.board({ signal });
+    const board = await this.#session.board({ signal });
     this.board.value = board;
     const continues = news && news.last - news.next <= retained;
     // The tail ends where the board does, so that the next poll notices whatever came after it.
     const page = continues
       ? news
-      : await this.session.tail("journal", pageSize, { before: board.journal_seq + 1, signal });
+      : await this.#session.tail("journal", pageSize, { before: board.journal_seq + 1, signal });
     this.#cursor = { after: page.next, epoch: page.epoch };
     const known = continues ? this.journal.value : [];
     this.journal.value = [...known, ...page.entries].slice(-Math.max(retained, known.length));

@@ -11,15 +11,18 @@ export class Conversation {
   readonly loaded = signal(false);
   readonly connected = signal(true);
   readonly hasEarlier = computed(() => (this.frames.value[0]?.seq ?? 1) > 1);
+  readonly #session: Session;
   #cursor?: Cursor;
   #arrived: ChatFrame[] = [];
 
-  constructor(private readonly session: Session) {}
+  constructor(session: Session) {
+    this.#session = session;
+  }
 
   /** Loads the newest frames, the first time, and then follows the chat until `signal` aborts. */
   async follow(signal: AbortSignal, onStored: () => void): Promise<void> {
     if (!this.#cursor) {
-      const tail = await this.session.tail("messages", pageSize, { signal });
+      const tail = await this.#session.tail("messages", pageSize, { signal });
       this.#cursor = { after: tail.next, epoch: tail.epoch };
       batch(() => {
         this.frames.value = tail.entries;
@@ -31,7 +34,7 @@ export class Conversation {
     const onConnection = (connected: boolean) => {
       this.connected.value = connected;
     };
-    for await (const frame of this.session.chat({ ...this.#cursor, signal, onConnection })) {
+    for await (const frame of this.#session.chat({ ...this.#cursor, signal, onConnection })) {
       // One render for each painted frame, however fast tokens or a replay arrive.
       if (this.#arrived.push(frame) === 1) requestAnimationFrame(() => this.#show());
       if (!("seq" in frame)) continue;
@@ -42,7 +45,7 @@ export class Conversation {
 
   async loadEarlier(): Promise<void> {
     const before = this.frames.value[0]?.seq;
-    const page = await this.session.tail("messages", pageSize, { before, epoch: this.#cursor?.epoch });
+    const page = await this.#session.tail("messages", pageSize, { before, epoch: this.#cursor?.epoch });
     if (this.frames.value[0]?.seq === before) this.frames.value = [...page.entries, ...this.frames.value];
   }
 

@@ -1,18 +1,20 @@
 import { signal } from "@preact/signals";
 import { pause, type Session, TaskAgentError } from "@task-agent/client";
-import { isUnauthorized, signOut } from "./access.js";
-import { Activity } from "./activity.js";
-import { Conversation } from "./conversation.js";
-import { whileVisible } from "./visibility.js";
+import { isUnauthorized, signOut } from "./access.ts";
+import { Activity } from "./activity.ts";
+import { Conversation } from "./conversation.ts";
+import { whileVisible } from "./visibility.ts";
 
 /** All that the page knows of the open session. The chat and every panel read from it. */
 export class LiveSession {
+  readonly api: Session;
   readonly conversation: Conversation;
   readonly activity: Activity;
   /** Why the session cannot be read just now. */
   readonly fault = signal<string>();
 
-  constructor(readonly api: Session) {
+  constructor(api: Session) {
+    this.api = api;
     this.conversation = new Conversation(api);
     this.activity = new Activity(api);
   }

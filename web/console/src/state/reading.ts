@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
-import { isUnauthorized, signOut } from "./access.js";
+import { isUnauthorized, signOut } from "./access.ts";
 
 /** Reads from the service at first, when `inputs` change and on `refresh`. An answer never replaces a later one. */
 export function useReading<T>(read: () => Promise<T>, inputs: unknown[]) {

@@ -1,4 +1,4 @@
-import { type Group, named } from "../i18n/index.js";
+import { type Group, named } from "../i18n/index.ts";
 
 export function StatusBadge({ status, group = "status" }: { status: string; group?: Group }) {
   return (

@@ -1,5 +1,5 @@
 import { type ComponentChildren, Fragment } from "preact";
-import { type TextKey, t } from "../i18n/index.js";
+import { type TextKey, t } from "../i18n/index.ts";
 
 export type Field = [label: TextKey, value: ComponentChildren];
 

@@ -1,7 +1,7 @@
 import type { ReadonlySignal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
-import { t } from "../i18n/index.js";
-import { ErrorText, useAction } from "./action.js";
+import { t } from "../i18n/index.ts";
+import { ErrorText, useAction } from "./action.tsx";
 
 interface Props {
   log: { hasEarlier: ReadonlySignal<boolean>; loadEarlier(): Promise<void> };
