@@ -1,7 +1,17 @@
 import { type ClientOptions, Http, segment } from "./http.ts";
 import { Playbooks } from "./playbooks.ts";
 import { Session } from "./session.ts";
-import type { Action, Claim, ClaimRequest, Heartbeat, Info, Listing, Pulse, Report } from "./types.ts";
+import type {
+  Announcement,
+  Claim,
+  ClaimRequest,
+  Heartbeat,
+  Info,
+  Listing,
+  OperatorActions,
+  Pulse,
+  Report,
+} from "./types.ts";
 import { type Handler, type WorkOptions, work } from "./worker.ts";
 
 /** A connection to one task-agent service. It holds no socket of its own and needs no closing. */
@@ -33,9 +43,9 @@ export class Client {
     return work(this, options, handler);
   }
 
-  /** Tells the planner what a worker can do. */
-  async announce(worker: string, actions: Action[], signal?: AbortSignal): Promise<void> {
-    await this.#http.json("PUT", `v1/workers/${segment(worker)}`, { body: { actions }, signal });
+  /** Tells the planner what a worker can do. It resolves to the operator's entries for those actions. */
+  announce(worker: string, announcement: Announcement, signal?: AbortSignal): Promise<OperatorActions> {
+    return this.#http.json("PUT", `v1/workers/${segment(worker)}`, { body: announcement, signal });
   }
 
   /** Asks for one task. It resolves to undefined if none came within `wait_ms`. */

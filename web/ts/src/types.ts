@@ -4,6 +4,7 @@ import type { components } from "./schema.ts";
 export type Schemas = components["schemas"];
 
 export type Action = Schemas["Action"];
+export type Announcement = Schemas["Announcement"];
 export type Board = Schemas["Board"];
 export type Claim = Schemas["Claim"];
 export type ClaimRequest = Schemas["ClaimRequest"];
@@ -15,6 +16,7 @@ export type JournalEvent = Schemas["JournalEvent"];
 export type LateReport = Schemas["LateReport"];
 export type Listing = Schemas["Listing"];
 export type Message = Schemas["Message"];
+export type OperatorActions = Schemas["OperatorActions"];
 export type Playbook = Schemas["PlaybookSummary"];
 export type Profile = Schemas["Profile"];
 export type Pulse = Schemas["Pulse"];

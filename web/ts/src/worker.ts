@@ -5,7 +5,7 @@ import type { Action, Claim, Heartbeat, LateReport, Report } from "./types.ts";
 export interface WorkOptions {
   /** The name that operators see. */
   worker: string;
-  /** Announced to the planner before the first claim. */
+  /** Announced to the planner before the first claim and again every minute. It lapses after three. */
   announce?: Action[];
   /** Claims only stages that name one of these actions; "" stands for stages that name none. The default is any. */
   actions?: string[];
@@ -24,6 +24,8 @@ export interface Job extends Claim {
   signal: AbortSignal;
   /** What earlier attempts reported after they had lost this task, as of the latest heartbeat. */
   facts: LateReport[];
+  /** The operator's entries for the actions that the worker announces, as of the latest reply. They bind every call. */
+  readonly restrictions: Action[];
   /** Sends a heartbeat now, with progress for a later attempt or the actions taken. */
   save(heartbeat: Heartbeat): Promise<void>;
   /** Reports a partial result and keeps the lease. */
@@ -36,48 +38,72 @@ export type Handler = (job: Job) => Report | Promise<Report>;
 type OnError = NonNullable<WorkOptions["onError"]>;
 
 const claimWaitMs = 20_000;
+const announceEveryMs = 60_000;
 
 /** Runs the worker loop. It rejects, once the tasks in hand are reported, if the service refuses this worker. */
 export async function work(client: Client, options: WorkOptions, handler: Handler): Promise<void> {
-  const { worker, concurrency = 1, signal, onError = console.error } = options;
+  const { worker, concurrency = 1, onError = console.error } = options;
   if (!(concurrency >= 1)) throw new RangeError("concurrency must be 1 or more");
-  const request = { worker, wait_ms: claimWaitMs, lease_ms: options.leaseMs, actions: options.actions };
+  const ended = new AbortController();
+  const signal = AbortSignal.any([ended.signal, options.signal].filter((each) => each !== undefined));
   const inHand = new Set<Promise<void>>();
-  let slotFreed = () => {};
-  let unannounced = options.announce;
-  let failures = 0;
-  try {
-    while (!signal?.aborted) {
+  let restrictions: Action[] = [];
+
+  async function announce(): Promise<void> {
+    if (!options.announce) return;
+    const reply = await client.announce(worker, { actions: options.announce, ttl_ms: 3 * announceEveryMs }, signal);
+    restrictions = reply.actions ?? [];
+  }
+
+  /** Repeats `step` until the worker stops, and throws only a refusal that waiting cannot cure. */
+  async function repeat(step: (failures: number) => Promise<void>): Promise<void> {
+    for (let failures = 0; !signal.aborted;) {
       try {
-        if (unannounced) await client.announce(worker, unannounced, signal);
-        unannounced = undefined;
-        const claim = await client.claim(request, signal);
+        await step(failures);
         failures = 0;
-        if (!claim) continue;
-        const running = attempt(client, claim, handler, onError)
-          .catch(onError)
-          .finally(() => {
-            inHand.delete(running);
-            slotFreed();
-          });
-        inHand.add(running);
-        if (inHand.size >= concurrency) await new Promise<void>((resolve) => (slotFreed = resolve));
       } catch (error) {
-        if (signal?.aborted) break;
+        if (signal.aborted) return;
         if (!isTransient(error)) throw error;
         onError(error);
-        // A service that was away may have come back without its catalogue.
-        unannounced = options.announce;
         await backOff(failures++, error, signal);
       }
     }
+  }
+
+  const announcing = repeat(async (failures) => {
+    if (failures === 0) await pause(announceEveryMs, signal);
+    await announce();
+  });
+
+  const request = { worker, wait_ms: claimWaitMs, lease_ms: options.leaseMs, actions: options.actions };
+  let announced = false;
+  let slotFreed = () => {};
+  const claiming = repeat(async (failures) => {
+    // A service that was away may be back with another catalogue.
+    if (!announced || failures > 0) await announce();
+    announced = true;
+    const claim = await client.claim(request, signal);
+    if (!claim) return;
+    const running = attempt(client, new Lease(client, claim, () => restrictions), handler, onError)
+      .catch(onError)
+      .finally(() => {
+        inHand.delete(running);
+        slotFreed();
+      });
+    inHand.add(running);
+    if (inHand.size >= concurrency) await new Promise<void>((resolve) => (slotFreed = resolve));
+  });
+
+  try {
+    await Promise.all([announcing, claiming]);
   } finally {
+    ended.abort();
+    await Promise.allSettled([announcing, claiming]);
     await Promise.all(inHand);
   }
 }
 
-async function attempt(client: Client, claim: Claim, handler: Handler, onError: OnError): Promise<void> {
-  const lease = new Lease(client, claim);
+async function attempt(client: Client, lease: Lease, handler: Handler, onError: OnError): Promise<void> {
   const beating = lease.keepAlive(onError);
   try {
     let report: Report;
@@ -88,7 +114,7 @@ async function attempt(client: Client, claim: Claim, handler: Handler, onError: 
       if (lease.lost) return onError(error);
       report = { outcome: "failed", feedback_text: error instanceof Error ? error.message : String(error) };
     }
-    await deliver(client, claim.lease_id, report, onError);
+    await deliver(client, lease.job.lease_id, report, onError);
   } finally {
     lease.release();
     await beating;
@@ -117,7 +143,7 @@ class Lease {
   /** Runs out when the service's own timer does, so that a worker cut off from it stops acting. */
   readonly #expiry: Deadline;
 
-  constructor(client: Client, claim: Claim) {
+  constructor(client: Client, claim: Claim, restrictions: () => Action[]) {
     this.#client = client;
     this.#expiry = new Deadline(claim.lease_ms);
     this.#expiry.signal.addEventListener("abort", this.#lose);
@@ -125,6 +151,9 @@ class Lease {
       ...claim,
       signal: this.#stop.signal,
       facts: [],
+      get restrictions() {
+        return restrictions();
+      },
       save: (heartbeat) => this.#beat(heartbeat),
       partial: (feedback_text, output) => client.report(claim.lease_id, { outcome: "partial", feedback_text, output }),
     };

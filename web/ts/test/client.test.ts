@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { type TestContext, test } from "node:test";
 import { Client, type Handler, type StoredFrame, type WorkOptions } from "../src/index.ts";
-import { eventually, messageWhere, patienceMs, Service } from "./service.ts";
+import { eventually, messageWhere, patienceMs, Service, scratch } from "./service.ts";
 
 const timeout = 4 * patienceMs;
 const operatorKey = "operator-key-for-the-client-tests";
@@ -53,6 +55,23 @@ test("a worker takes a plan to its end, through a failure and a question", { tim
     ["Sort the mail", [{ piles: 0 }], "By date", { letters: 3 }],
   ]);
   assert.deepEqual(errors, []);
+});
+
+test("a job has the operator's entries for the actions that its worker announced", { timeout }, async (t) => {
+  const refund = { name: "refund", scopes: ["billing"], risk: "high" };
+  const catalogue = join(scratch(), "actions.json");
+  writeFileSync(catalogue, JSON.stringify({ actions: [refund, { name: "unannounced" }] }));
+  const { session, work } = await start(t, { TASK_AGENT_ACTIONS: catalogue });
+  const seen = Promise.withResolvers<unknown>();
+  work(
+    (job) => {
+      seen.resolve(job.restrictions);
+      return done;
+    },
+    { announce: [{ name: "refund" }, { name: "tidy" }] },
+  );
+  await session.say("Water the plants");
+  assert.deepEqual(await seen.promise, [refund]);
 });
 
 test("a cancellation stops every task in hand", { timeout }, async (t) => {

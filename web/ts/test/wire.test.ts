@@ -44,7 +44,7 @@ test("every example call is written and read as it stands", async (t) => {
     },
     token: () => session.createToken(),
     delete: () => session.delete(),
-    announce: (request) => client.announce("robot", request.actions),
+    announce: (request) => client.announce("robot", request),
     claim: (request) => client.claim(request),
     claim_nothing: (request) => client.claim(request),
     heartbeat: (request) => client.heartbeat("lease-1", request),
@@ -112,6 +112,37 @@ test("a window is repeated with the same id, and an approval is not repeated", a
   assert.deepEqual(bodies, [bodies[0], bodies[0], bodies[0]]);
   await assert.rejects(client.session("demo").approve("task-1", true), { status: 502, code: "http_error" });
   assert.equal(bodies.length, 4);
+});
+
+test("a busy worker renews its announcement, and ends when that is refused", async (t) => {
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  const announce = [{ name: "tidy" }];
+  const replies = [[{ name: "tidy", risk: "high" }], [{ name: "tidy", scopes: ["home"] }]];
+  const announced: unknown[] = [];
+  const refused = Promise.withResolvers<void>();
+  const client = await clientOf(t, async (request, response) => {
+    const body = JSON.parse(await text(request));
+    if (request.url?.endsWith("/claim")) return response.end(JSON.stringify({ ...calls.claim.reply, lease_ms: 1e9 }));
+    if (request.method !== "PUT") return response.end("{}");
+    const actions = replies[announced.push(body) - 1];
+    if (actions) response.end(JSON.stringify({ actions }));
+    else response.writeHead(403).end(refused.resolve);
+  });
+  const seen: unknown[] = [];
+  const working = client.work({ worker: "robot", announce, onError: () => {} }, async (job) => {
+    seen.push(job.restrictions);
+    t.mock.timers.tick(60_000);
+    while (job.restrictions === seen[0]) await job.save({});
+    seen.push(job.restrictions);
+    await job.save({});
+    t.mock.timers.tick(60_000);
+    await refused.promise;
+    await job.save({});
+    return { outcome: "success", feedback_text: "done" };
+  });
+  await assert.rejects(working, { status: 403 });
+  assert.deepEqual(seen, replies);
+  assert.deepEqual(announced, Array(3).fill({ actions: announce, ttl_ms: 180_000 }));
 });
 
 test("ids stay within their path segment, and a bad key stays out of the error", async (t) => {
