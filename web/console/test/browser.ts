@@ -38,6 +38,15 @@ export async function say(page: Page, text: string): Promise<void> {
   await page.waitForFunction(() => document.querySelector("textarea")?.value === "");
 }
 
+/** A turn's last message, once it is stored. A draft that is still streaming has the same classes, but no `data-seq`. */
+export const final = (page: Page, hasText?: string) => page.locator("[data-seq].final", { hasText });
+
+/** Waits until the first plan is whole. Until then its controls move, and a click can miss. */
+export async function planned(page: Page): Promise<void> {
+  await page.locator(".graph .stage").first().waitFor();
+  await page.locator(".planning").waitFor({ state: "detached" });
+}
+
 /** The card of a stage in the plan's graph. */
 export const stage = (page: Page, goal: string, status: string) =>
   page.locator(`.graph .stage[data-status="${status}"]`, { hasText: goal });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { eventually, messageWhere } from "../../ts/test/service.ts";
-import { button, composer, say, stage, tab } from "./browser.ts";
+import { eventually, messageWhere, patienceMs } from "../../ts/test/service.ts";
+import { button, composer, final, planned, say, stage, tab } from "./browser.ts";
 import { fillSession } from "./long-session.ts";
 import { scriptedModel, tag } from "./model.ts";
 import { open } from "./open.ts";
@@ -13,6 +13,7 @@ test("ask, watch the plan, fail a stage, change of mind, reload and finish", asy
   const { page, context, session } = await open(t);
   await page.getByText("Offline planner:").waitFor();
   await say(page, "Book a flight to Paris, then reserve a hotel in Paris, then pack my bags");
+  await planned(page);
   await stage(page, "flight to Paris", "ready").waitFor();
   await stage(page, "Pack my bags", "queued").waitFor();
   assert.equal(await page.locator(".graph > svg path").count(), 2);
@@ -25,12 +26,12 @@ test("ask, watch the plan, fail a stage, change of mind, reload and finish", asy
 
   await say(page, "Rome instead of Paris");
   await stage(page, "flight to Rome", "ready").waitFor();
-  await page.locator(".message.final", { hasText: "hotel in Rome" }).waitFor();
+  await final(page, "hotel in Rome").waitFor();
   const beforeReload = await transcript(page);
   await composer(page).fill("not sent yet");
   await page.reload();
   await stage(page, "flight to Rome", "ready").waitFor();
-  await page.locator(".message.final", { hasText: "hotel in Rome" }).waitFor();
+  await final(page, "hotel in Rome").waitFor();
   assert.deepEqual(await transcript(page), beforeReload);
   assert.equal(await composer(page).inputValue(), "not sent yet");
 
@@ -58,8 +59,9 @@ test("ask, watch the plan, fail a stage, change of mind, reload and finish", asy
 test("questions and approvals are settled in place, and a stage is taken over", async (t) => {
   const { page, service, session } = await open(t);
   const claim = async () =>
-    (await service.client.claim({ worker: "robot", wait_ms: 20_000 })) ?? assert.fail("no task");
+    (await service.client.claim({ worker: "robot", wait_ms: patienceMs })) ?? assert.fail("no task");
   await say(page, "Sort the mail, then pay the rent");
+  await planned(page);
   await page.getByLabel("Result, reason or question").fill("By date or by sender?");
   await button(page, "Block").click();
   await page.getByLabel("Your answer").fill("By date");
@@ -119,7 +121,7 @@ test("text streams as Markdown, markup stays text, and Stop stops", async (t) =>
   await page.reload();
   await page.locator(".streaming", { hasText: "Some bold text & more" }).waitFor();
   rest.resolve();
-  const reply = page.locator("[data-seq].final");
+  const reply = final(page);
   await reply.locator("td", { hasText: "2" }).waitFor();
   assert.equal(await page.locator(".streaming").count(), 0);
   assert.equal(await page.locator(".message.user").textContent(), markup);
@@ -153,7 +155,7 @@ test("in Chinese on a phone, Enter does not send while composing", async (t) => 
   await page.keyboard.press("Shift+Enter");
   await page.keyboard.insertText("谢谢");
   await page.keyboard.press("Enter");
-  await page.locator(".message.final").waitFor();
+  await final(page).waitFor();
   const said = (await session.page("messages")).entries.flatMap((frame) =>
     frame.type === "user" ? frame.event.payload : [],
   );
@@ -208,7 +210,7 @@ test("sign-in takes only the operator key, and sessions are listed and erased", 
 test("what is typed while the service is away is kept, and sent once", async (t) => {
   const { page, service } = await open(t);
   await say(page, "hello");
-  await page.locator(".message.final").waitFor();
+  await final(page).waitFor();
   await service.kill();
   await page.getByText("Reconnecting").waitFor();
   await composer(page).fill("thanks");
@@ -216,7 +218,7 @@ test("what is typed while the service is away is kept, and sent once", async (t)
   await page.locator(".composer").getByRole("alert").waitFor();
   await service.launch();
   await composer(page).press("Enter");
-  await page.locator(".message.final").nth(1).waitFor();
+  await final(page).nth(1).waitFor();
   assert.deepEqual(await page.locator(".message.user").allTextContents(), ["hello", "thanks"]);
 });
 
@@ -270,13 +272,13 @@ test("new messages leave a reader in place, and a hidden tab catches up", async 
   await released;
   await session.say("Water the plants");
   await setHidden(false);
-  const summary = page.locator("[data-seq].final", { hasText: "Water the plants" });
+  const summary = final(page, "Water the plants");
   await summary.waitFor();
   assert.equal((await transcript(page)).length, Number(await summary.getAttribute("data-seq")));
   assert.ok(Math.abs(((await read.boundingBox())?.y ?? 0) - before) < 2);
 
   await button(page, "Go to the latest message").click();
   await session.say("Feed the cat");
-  await page.locator("[data-seq].final", { hasText: "Feed the cat" }).waitFor();
+  await final(page, "Feed the cat").waitFor();
   assert.equal(await page.locator(".scroller").evaluate((scroller) => scroller.scrollTop), 0);
 });

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { messageWhere } from "../../ts/test/service.ts";
-import { button, say, stage, tab } from "./browser.ts";
+import { isDeepStrictEqual } from "node:util";
+import { eventually, messageWhere } from "../../ts/test/service.ts";
+import { button, planned, say, stage, tab } from "./browser.ts";
 import { scriptedModel, tag } from "./model.ts";
 import { open } from "./open.ts";
 import { advanceTrip, tripModel } from "./trip.ts";
@@ -62,6 +63,7 @@ test("a finished plan becomes a playbook that is reviewed, promoted, reused and 
   t.after(model.close);
   const { page, service, session } = await open(t, model.settings);
   await say(page, "Water the plants");
+  await planned(page);
   await button(page, "Succeed").click();
   await button(page, "Save as a draft playbook").click();
   await page.getByText("Review it under Playbooks").waitFor();
@@ -87,11 +89,13 @@ test("a finished plan becomes a playbook that is reviewed, promoted, reused and 
   name = learned;
   await say(page, "Water the plants");
   await page.getByText("reused 1").waitFor();
-  const { hit_rate, tokens_saved } = await registry.stats();
-  assert.ok(hit_rate > 0 && tokens_saved > 0);
-  for (const figure of [`${Math.round(hit_rate * 100)}%`, tokens_saved.toLocaleString("en")]) {
-    await page.locator("figure").getByText(figure, { exact: true }).waitFor();
-  }
+  await eventually("the registry's figures to be shown", async () => {
+    const { hit_rate, tokens_saved } = await registry.stats();
+    const figures = [`${Math.round(hit_rate * 100)}%`, tokens_saved.toLocaleString("en")];
+    return (
+      hit_rate > 0 && tokens_saved > 0 && isDeepStrictEqual(await page.locator("figure b").allTextContents(), figures)
+    );
+  });
 
   page.once("dialog", (dialog) => dialog.accept());
   await button(page, "Retire").click();

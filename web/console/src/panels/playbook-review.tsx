@@ -93,11 +93,11 @@ function VersionReview({ playbook: { name }, version: { version, status }, onCha
           ))}
       </pre>
       <form class="row wrap" aria-busy={pending} onSubmit={promote}>
-        <button type="button" onClick={validate}>
+        <button type="button" aria-disabled={pending} onClick={validate}>
           {t("playbook.validate")}
         </button>
         {status !== "retired" && (
-          <button type="button" data-status="failed" onClick={retire}>
+          <button type="button" data-status="failed" aria-disabled={pending} onClick={retire}>
             {t("playbook.retire")}
           </button>
         )}
@@ -117,7 +117,12 @@ function VersionReview({ playbook: { name }, version: { version, status }, onCha
           )}
           {to && (
             // The second click of a double click would promote it once more.
-            <button type="submit" class="primary" onClick={(event) => event.detail > 1 && event.preventDefault()}>
+            <button
+              type="submit"
+              class="primary"
+              aria-disabled={pending}
+              onClick={(event) => event.detail > 1 && event.preventDefault()}
+            >
               {t("playbook.promote", { status: t(`lifecycle.${to}`) })}
             </button>
           )}
