@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ ROOT = Path(__file__).parents[3]
 class Server:
     """A `task-agent serve` with keys and the offline planner. Its port and data outlast a restart."""
 
-    def __init__(self, binary, folder):
+    def __init__(self, binary: str, folder: Path) -> None:
         self.binary, self.folder = binary, folder
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(("TASK_", "LANGFUSE_"))}
         self.env |= {
@@ -23,10 +24,11 @@ class Server:
             "TASK_AGENT_WORKER_KEY": "worker-key",
         }
 
-    def start(self):
+    def start(self) -> None:
         self.process = subprocess.Popen(
             [self.binary, "serve"], cwd=self.folder, env=self.env, stderr=subprocess.PIPE, text=True
         )
+        assert self.process.stderr
         for line in self.process.stderr:
             if found := re.search(r"listening url=(http://(\S+))", line):
                 self.url = found[1]
@@ -34,18 +36,18 @@ class Server:
                 return
         pytest.fail("the server did not start")
 
-    def kill(self):
+    def kill(self) -> None:
         self.process.kill()
         self.process.communicate()
 
 
 @pytest.fixture(scope="session")
-def binary():
+def binary() -> str:
     return subprocess.check_output(["go", "tool", "-n", "task-agent"], cwd=ROOT, text=True).strip()
 
 
 @pytest.fixture
-def server(binary, tmp_path):
+def server(binary: str, tmp_path: Path) -> Iterator[Server]:
     server = Server(binary, tmp_path)
     server.start()
     yield server
@@ -53,6 +55,6 @@ def server(binary, tmp_path):
 
 
 @pytest.fixture
-async def service(server):
+async def service(server: Server) -> AsyncIterator[TaskAgentService]:
     async with TaskAgentService(server.url, "operator-key") as service:
         yield service

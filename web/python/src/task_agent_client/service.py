@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from .session import Session, segment
 from .transport import Transport
-from .types import Action, ActionInfoPayload, Claim, Pulse, Report
+from .types import Action, ActionInfoPayload, Claim, OperatorActions, Pulse, Report
 
 
 class TaskAgentService:
@@ -62,6 +62,10 @@ class TaskAgentService:
     async def report(self, lease_id: str, report: Report) -> None:
         await self._transport.call("POST", f"/v1/leases/{segment(lease_id)}/feedback", report)
 
-    async def announce(self, worker: str, actions: Iterable[Action]) -> None:
-        body = {"actions": list(actions)}
-        await self._transport.call("PUT", f"/v1/workers/{segment(worker)}", body)
+    async def announce(
+        self, worker: str, actions: Iterable[Action], ttl: float | None = None
+    ) -> OperatorActions:
+        """Lists a worker's actions for `ttl` seconds, and returns the operator's entries for them."""
+        body = {"actions": list(actions), "ttl_ms": ttl and round(ttl * 1000)}
+        reply = await self._transport.call("PUT", f"/v1/workers/{segment(worker)}", body)
+        return OperatorActions.model_validate_json(reply)

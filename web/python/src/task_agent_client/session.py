@@ -103,7 +103,7 @@ class Session:
         path = f"{self._path}/messages?{_query(cursor, limit)}"
         return FramePage.model_validate_json(await self._transport.call("GET", path))
 
-    async def chat(self, cursor: Cursor = START) -> AsyncGenerator[Frame, None]:
+    async def chat(self, cursor: Cursor = START) -> AsyncGenerator[Frame]:
         """Yields the frames after the cursor, then live ones, each stored frame once.
 
         It reconnects by itself. A message that was streaming then gets an `abort` frame, and may

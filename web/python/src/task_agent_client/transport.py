@@ -48,7 +48,7 @@ def _refusal(response: httpx.Response) -> TaskAgentError:
     try:
         error = response.json()["error"]
         return TaskAgentError(error["code"], error["message"], retry_after)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         # A proxy answered, and may have passed the request on.
         code = "connection_lost" if response.status_code in (429, 502, 503, 504) else "bad_reply"
         return TaskAgentError(code, f"the URL answered {response.status_code}", retry_after)
@@ -107,7 +107,7 @@ class Transport:
             await asyncio.sleep(delay)
             failures += 1
 
-    async def events(self, path: str) -> AsyncGenerator[bytes, None]:
+    async def events(self, path: str) -> AsyncGenerator[bytes]:
         """The data of one SSE connection, which always ends in an error."""
         async with self.open("GET", path, timeout=SILENCE_LIMIT) as response:
             if not response.headers.get("Content-Type", "").startswith("text/event-stream"):

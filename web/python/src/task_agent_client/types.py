@@ -98,6 +98,23 @@ class Action(_Sent):
     validators: list[str] | None = None
 
 
+class Restriction(_Received):
+    """The operator's entry for an action, which wins over the worker's own."""
+
+    name: str
+    description: str = ""
+    args: Any = None
+    scopes: list[str] = []
+    side_effects: bool = False
+    risk: str | None = None
+    """If unset, an action with side effects is of high risk."""
+    validators: list[str] = []
+
+
+class OperatorActions(_Received):
+    actions: list[Restriction] = []
+
+
 class Cursor(NamedTuple):
     """A place in a session's frames. With an epoch, an erased and recreated session is noticed."""
 

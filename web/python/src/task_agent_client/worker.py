@@ -4,30 +4,30 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from .service import TaskAgentService
 from .transport import TaskAgentError
-from .types import Action, ActionInfoPayload, Claim, LateReport, Report
+from .types import Action, ActionInfoPayload, Claim, LateReport, Report, Restriction
 
 CLAIM_WAIT = 20.0
 REPORT_TIMEOUT = 30.0
 # Restores the catalogue of a service that has lost it.
 ANNOUNCE_EVERY = 60.0
+ANNOUNCE_TTL = 3 * ANNOUNCE_EVERY
 
 log = logging.getLogger(__name__)
 
-StopReason = Literal["revoked", "lease_lost", "shutdown"]
-Handler = Callable[["Job"], Awaitable[Report | str | None]]
-T = TypeVar("T")
+type StopReason = Literal["revoked", "lease_lost", "shutdown"]
+type Handler = Callable[[Job], Awaitable[Report | str | None]]
 
 
 class JobStopped(asyncio.CancelledError):
     """Raised by `Job.save` when the task is no longer this worker's to do."""
 
 
-async def _persist(call: Callable[[], Awaitable[T]]) -> T:
+async def _persist[T](call: Callable[[], Awaitable[T]]) -> T:
     """Repeats a call until it succeeds or is refused for good."""
     failures = 0
     while True:
@@ -45,17 +45,23 @@ async def _persist(call: Callable[[], Awaitable[T]]) -> T:
 class Job:
     """A claimed task in a handler's hands."""
 
-    def __init__(self, service: TaskAgentService, claim: Claim) -> None:
+    def __init__(self, worker: Worker, claim: Claim) -> None:
         self.claim = claim
         self.task = claim.handoff.task
         self.facts: list[LateReport] = []
         """What earlier attempts reported after they had lost the task."""
         self.stopped: StopReason | None = None
         """Why the handler was cancelled."""
-        self._service = service
+        self._worker = worker
+        self._service = worker.service
         self._lease = claim.lease_ms / 1000
         self._expires = asyncio.get_running_loop().time() + self._lease
         self._handling: asyncio.Task[Report] | None = None
+
+    @property
+    def restrictions(self) -> list[Restriction]:
+        """The operator's entries for the actions that the worker announces. They bind every call."""
+        return self._worker._restrictions
 
     async def save(self, progress: Any = None, actions: Sequence[ActionInfoPayload] = ()) -> None:
         """Stores progress for the next attempt, and records actions.
@@ -163,10 +169,12 @@ class Worker:
     name: str
     handler: Handler
     announce: Sequence[Action] = ()
+    """Is sent before the first claim and again every minute. It lapses after three."""
     actions: list[str] | None = None
     """Limits the claims to stages that name one of these; "" stands for stages that name none."""
     lease: float = 30
     concurrency: int = 1
+    _restrictions: list[Restriction] = field(default_factory=list, init=False, repr=False)
 
     async def run(self) -> None:
         """Works until cancelled. Raises only a refusal that waiting cannot cure."""
@@ -181,23 +189,37 @@ class Worker:
 
     async def _announce(self) -> None:
         if self.announce:
-            await _persist(lambda: self.service.announce(self.name, self.announce))
+            reply = await _persist(
+                lambda: self.service.announce(self.name, self.announce, ANNOUNCE_TTL)
+            )
+            self._restrictions = reply.actions
 
     async def _keep_announcing(self) -> None:
         while True:
             await asyncio.sleep(ANNOUNCE_EVERY)
             await self._announce()
 
+    async def _claim(self) -> Claim | None:
+        tried = False
+
+        async def attempt() -> Claim | None:
+            nonlocal tried
+            if tried:
+                # A service that was away may be back with another catalogue.
+                await self._announce()
+            tried = True
+            return await self.service.claim(self.name, CLAIM_WAIT, self.lease, self.actions)
+
+        return await _persist(attempt)
+
     async def _keep_claiming(self) -> None:
         while True:
-            claim = await _persist(
-                lambda: self.service.claim(self.name, CLAIM_WAIT, self.lease, self.actions)
-            )
+            claim = await self._claim()
             if claim is None:
                 # A service that is closing ends each wait at once.
                 await asyncio.sleep(0.1)
                 continue
-            job = Job(self.service, claim)
+            job = Job(self, claim)
             work = asyncio.create_task(job._run(self.handler))
             try:
                 await asyncio.shield(work)
