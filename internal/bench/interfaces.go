@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -8,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"time"
 
@@ -148,15 +148,20 @@ func converse(ctx context.Context, on *target, t *turn, path string, body object
 		return err
 	}
 	defer stream.Close()
-	var text strings.Builder
+	texts := map[string][]byte{} // by message, since the reply and the summary can stream at once
 	err = followEvents(stream, func(event []byte) (bool, error) {
-		text.WriteString(gjson.GetBytes(event, "delta").Str)
+		if delta := gjson.GetBytes(event, "delta").Str; delta != "" {
+			id := cmp.Or(gjson.GetBytes(event, "messageId").Str, gjson.GetBytes(event, "id").Str)
+			texts[id] = append(texts[id], delta...)
+		}
 		return gjson.GetBytes(event, "type").Str == last, nil
 	})
-	if err == nil && !strings.HasSuffix(text.String(), t.final) {
-		err = fmt.Errorf("the response ended without the summary: %q", &text)
+	for _, text := range texts {
+		if string(text) == t.final {
+			return err
+		}
 	}
-	return err
+	return cmp.Or(err, fmt.Errorf("the response ended without the summary: %q", texts))
 }
 
 // receiver is the far end of both webhooks.
