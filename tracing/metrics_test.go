@@ -87,7 +87,7 @@ func TestMetricsCountAConversation(t *testing.T) {
 func TestWhatAProviderReportsCannotGrowOrBreakTheMetrics(t *testing.T) {
 	metrics := tracing.NewMetrics(memstore.New())
 	for i := range 1000 {
-		metrics.Called(&observe.Call{Run: &blackboard.Run{Purpose: brain.Deep}, Call: brain.Call{Model: fmt.Sprint("\xff", i), InputTokens: -1, OutputTokens: 1}})
+		metrics.Called(&observe.Call{Run: &blackboard.Run{Purpose: brain.Deep}, Model: fmt.Sprint("\xff", i), InputTokens: -1, OutputTokens: 1})
 	}
 	scraped := scrape(metrics)
 	if series := strings.Count(scraped, `type="output"`); series != 33 {

@@ -3,6 +3,7 @@ package llm
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/brain/worker/knowledge"
@@ -24,13 +25,14 @@ func (b *modelBrain) withPassages(ctx context.Context, r *brain.Request, section
 	if len(b.sources) == 0 || r.Purpose != brain.Deep || r.Subject == nil {
 		return sections
 	}
-	query := r.Subject.Summary
+	var query strings.Builder
+	query.WriteString(r.Subject.Summary)
 	for _, line := range slices.Backward(r.Subject.Request) {
-		query += "\n" + line.Text
+		query.WriteString("\n" + line.Text)
 	}
 	var passages []knowledge.Passage
 	for _, source := range b.sources {
-		found, _ := source.Search(ctx, query, mostPassages)
+		found, _ := source.Search(ctx, query.String(), mostPassages)
 		passages = append(passages, found...)
 	}
 	// They change with the request, so they go after the first section, which may be cached.

@@ -112,8 +112,8 @@ func TestRevisionPrompt(t *testing.T) {
 				ID: "b", Ref: "i2", Status: active, Summary: "Paris trip", Constraints: []brain.Constraint{{Ref: "c2", Text: "Under 800"}},
 				Request: []brain.Line{user("Plan Paris"), amendment},
 				Stages: []brain.IssuedStage{
-					{Stage: brain.Stage{Key: "train", Goal: "Find a train"}, Status: handoff.Completed, Result: "18:04", Output: "140"},
-					{Stage: brain.Stage{Key: "hotel", Goal: "Find a hotel", After: []string{"train"}}, Status: handoff.Blocked, Question: "Twin?"},
+					{Key: "train", Goal: "Find a train", Status: handoff.Completed, Result: "18:04", Output: "140"},
+					{Key: "hotel", Goal: "Find a hotel", After: []string{"train"}, Status: handoff.Blocked, Question: "Twin?"},
 				},
 			},
 		},

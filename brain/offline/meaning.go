@@ -2,6 +2,7 @@ package offline
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -78,13 +79,13 @@ var (
 func understand(message string) []meaning {
 	message = stopAnd.ReplaceAllString(strings.TrimSpace(strings.ReplaceAll(message, "’", "'")), "$1, ")
 	clauses := clause.FindAllStringIndex(message, 8*maxSteps)
-	for i := len(clauses) - 1; i >= 0; i-- {
-		words := cut(filler, strings.TrimSpace(message[clauses[i][0]:clauses[i][1]]))
+	for i, clause := range slices.Backward(clauses) {
+		words := cut(filler, strings.TrimSpace(message[clause[0]:clause[1]]))
 		// "…, then stop" is a step.
 		if i > 0 && addition.MatchString(words) || !stop.MatchString(bare(words)) {
 			continue
 		}
-		rest := classify(strings.TrimLeft(message[clauses[i][1]:], punctuation))
+		rest := classify(strings.TrimLeft(message[clause[1]:], punctuation))
 		switch {
 		case rest.act == changing && !commands(rest.replacement), rest.act == changing && rest.old != "":
 			return []meaning{rest}

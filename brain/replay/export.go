@@ -44,7 +44,7 @@ type exporter struct {
 func Export(w io.Writer, pages Pages) error {
 	e := &exporter{
 		out: bufio.NewWriter(w), purposes: map[string]brain.Purpose{}, keys: map[string]string{},
-		observer: observer{announced: map[string]bool{}},
+		announced: map[string]bool{},
 	}
 	for seq := int64(0); ; {
 		entries, err := pages(seq)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -285,9 +286,7 @@ func (p *player) apply(in rules.Input) error {
 func (p *player) keep(result *rules.Result) error {
 	before := p.state
 	p.state, p.settings = result.State, nil
-	for key, value := range result.Index {
-		p.index[key] = value
-	}
+	maps.Copy(p.index, result.Index)
 	if p.state.Counters.Tasks > before.Counters.Tasks {
 		for _, task := range p.state.Tasks {
 			if before.Task(task.ID) == nil {

@@ -40,7 +40,7 @@ func (s *Scenario) newPlayer(options Options) *player {
 	return &player{
 		sessionID: s.sessionID, options: options, outcome: &Outcome{scenario: s}, state: &blackboard.State{}, now: beginning,
 		index: rules.Index{}, tasks: map[string][]string{}, leases: map[string][]rules.LeaseRef{},
-		parsers: map[string]*tags.Parser{}, cancelled: map[brain.Purpose]string{}, observer: observer{announced: map[string]bool{}},
+		parsers: map[string]*tags.Parser{}, cancelled: map[brain.Purpose]string{}, announced: map[string]bool{},
 	}
 }
 

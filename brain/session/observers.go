@@ -52,9 +52,7 @@ func (p *performance) watch(request *brain.Request) *watchedCall {
 		return nil
 	}
 	return &watchedCall{
-		Call: observe.Call{
-			SessionID: p.slot.id, User: p.slot.view.Load().state.Setup.Profile.User, Run: p.run, Request: request, Began: time.Now(),
-		},
+		SessionID: p.slot.id, User: p.slot.view.Load().state.Setup.Profile.User, Run: p.run, Request: request, Began: time.Now(),
 		keepsOutput: p.service.settings.Traced,
 	}
 }

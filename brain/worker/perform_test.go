@@ -104,7 +104,7 @@ func TestWorkOfOtherAttemptsIsNotRepeated(t *testing.T) {
 	b.options.Allow, b.claim.Progress = []string{"send"}, json.RawMessage(`"another agent's note"`)
 	b.stage("send", `{"text":"hi"}`)
 	b.expect(handoff.OutcomeBlocked, "cannot tell")
-	b.late = []handoff.LateReport{{Report: handoff.Report{Outcome: handoff.OutcomeSuccess, FeedbackText: "Sent late."}}}
+	b.late = []handoff.LateReport{{Outcome: handoff.OutcomeSuccess, FeedbackText: "Sent late."}}
 	b.expect(handoff.OutcomeSuccess, "Sent late.")
 	b.expectSent("")
 }

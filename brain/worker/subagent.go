@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-
-	"github.com/taskagent/task-agent/handoff"
 )
 
 type delegation struct {
@@ -22,7 +20,7 @@ type delegateArgs struct {
 // cover it too.
 func SubAgent(name, description, instructions string, tools ...string) Tool {
 	return Tool{
-		Action:   handoff.Action{Name: name, Description: description, Args: schemaOf[delegateArgs]()},
+		Name: name, Description: description, Args: schemaOf[delegateArgs](),
 		delegate: &delegation{instructions: instructions, tools: tools},
 	}
 }

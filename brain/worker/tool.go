@@ -34,7 +34,7 @@ type Tool struct {
 // Query makes a tool of a function that changes nothing. A is a struct, from which the schema is derived: a field is
 // required unless it is omitempty, and a jsonschema tag describes it. Query panics if A has no schema.
 func Query[A, R any](name, description string, run func(context.Context, A) (R, error)) Tool {
-	return Tool{Action: handoff.Action{Name: name, Description: description, Args: schemaOf[A]()}, Run: Typed(run)}
+	return Tool{Name: name, Description: description, Args: schemaOf[A](), Run: Typed(run)}
 }
 
 // Command is Query for a function with side effects, which runs only when allowed or approved.

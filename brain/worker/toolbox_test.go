@@ -12,9 +12,9 @@ import (
 )
 
 func thousandTools() (tools []Tool) {
-	for _, system := range strings.Fields("billing crm wiki calendar warehouse payroll helpdesk mail storage shipping") {
-		for _, verb := range strings.Fields("list find create update delete archive export import share count") {
-			for _, noun := range strings.Fields("invoice contact page event parcel salary ticket draft folder label") {
+	for system := range strings.FieldsSeq("billing crm wiki calendar warehouse payroll helpdesk mail storage shipping") {
+		for verb := range strings.FieldsSeq("list find create update delete archive export import share count") {
+			for noun := range strings.FieldsSeq("invoice contact page event parcel salary ticket draft folder label") {
 				description := fmt.Sprintf("Use this to %s a %s in the %s system, by its id or by a query.", verb, noun, system)
 				tools = append(tools, Query(system+"__"+verb+"_"+noun, description, func(context.Context, textArgs) (string, error) { return "ok", nil }))
 			}

@@ -95,7 +95,7 @@ func (b *balancer) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func balancedClient(addrs []string) *client.Client {
 	balanced := client.New("http://"+addrs[0], "")
-	balanced.HTTP = &http.Client{Transport: &balancer{addrs: addrs, Transport: http.Transport{MaxIdleConnsPerHost: 64}}}
+	balanced.HTTP = &http.Client{Transport: &balancer{addrs: addrs, MaxIdleConnsPerHost: 64}}
 	balanced.RetryFor = patience
 	return balanced
 }

@@ -122,7 +122,7 @@ func TestCorrectionsAreCounted(t *testing.T) {
 }
 
 func failedTask(digest string) *task {
-	return &task{failed: true, Task: blackboard.Task{Spec: &blackboard.Spec{Digest: digest}}}
+	return &task{failed: true, Spec: &blackboard.Spec{Digest: digest}}
 }
 
 func TestPlaybookReuseIsJudgedByLabels(t *testing.T) {

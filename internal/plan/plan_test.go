@@ -160,7 +160,7 @@ func TestDecideNeverSpendsWhatTheBudgetLacks(t *testing.T) {
 
 func TestReviewStops(t *testing.T) {
 	review := func(version int, mean float64) blackboard.Review {
-		return blackboard.Review{Version: version, Mean: mean, Scores: brain.Scores{Issues: []string{"x"}}}
+		return blackboard.Review{Version: version, Mean: mean, Issues: []string{"x"}}
 	}
 	for want, cases := range map[bool][][]blackboard.Review{
 		true:  {{review(1, 0.5)}, {review(1, 0.4), review(2, 0.5)}, {review(1, 0.6), review(3, 0.5)}},

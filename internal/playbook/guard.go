@@ -49,10 +49,11 @@ type example struct {
 func wordingOf(p *blackboard.Playbook) *wording {
 	w := &wording{asked: wordSet{}.add(spaced(p.Name)).add(p.Description), own: wordSet{}, values: wordSet{}, names: wordSet{}, leads: wordSet{}}
 	w.text, w.risky = binding.ReplaceAllString(strings.Join(append(requestsOf(p), p.Description), "\n"), valueMark), p.Risk == handoff.RiskHigh
-	written := p.Description
+	var written strings.Builder
+	written.WriteString(p.Description)
 	for _, stage := range p.Stages {
 		w.risky = w.risky || stage.Risk == handoff.RiskHigh
-		written += "\n" + binding.ReplaceAllString(stage.Goal, valueMark)
+		written.WriteString("\n" + binding.ReplaceAllString(stage.Goal, valueMark))
 	}
 	for name := range p.Params {
 		param := paramOf(p, name)
@@ -61,7 +62,7 @@ func wordingOf(p *blackboard.Playbook) *wording {
 			w.values.add(spaced(fmt.Sprint(option)))
 		}
 	}
-	maps.Copy(w.own.add(written), w.asked)
+	maps.Copy(w.own.add(written.String()), w.asked)
 	for _, text := range requestsOf(p) {
 		text = binding.ReplaceAllString(text, valueMark)
 		parts := clauses(text)
@@ -88,7 +89,7 @@ func wordingOf(p *blackboard.Playbook) *wording {
 			}
 		}
 	}
-	for _, word := range slices.Concat(clauses(written)...) {
+	for _, word := range slices.Concat(clauses(written.String())...) {
 		if word.name && len(w.examples) > 0 && w.inExamples(word.stem) == len(w.examples) {
 			w.fixed = append(w.fixed, word)
 		}

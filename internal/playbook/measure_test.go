@@ -43,9 +43,8 @@ func banking77(tb testing.TB) (names []string, requests map[string][]string) {
 // withExamples moves its random choice of examples to the front of requests.
 func withExamples(random *rand.Rand, name, intent string, requests []string) file {
 	random.Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] })
-	return file{Asset: &Asset{Kind: Workflow, Playbook: blackboard.Playbook{
-		Name: name, Description: spaced(intent), Examples: slices.Clone(requests[:examplesPerIntent]),
-	}}}
+	return file{Asset: &Asset{Kind: Workflow,
+		Name: name, Description: spaced(intent), Examples: slices.Clone(requests[:examplesPerIntent])}}
 }
 
 // remembered answers with vectors that were fetched beforehand, so that no query is too slow to count.

@@ -47,7 +47,7 @@ func BenchmarkLargePlan(b *testing.B) {
 	beforeLast, lastStage := state, write(state, "stage_task", body(size))
 	state = step(state, lastStage)
 	for _, task := range state.Tasks[:size-1] {
-		done := blackboard.Feedback{TaskID: task.ID, Report: handoff.Report{Outcome: handoff.OutcomeSuccess}}
+		done := blackboard.Feedback{TaskID: task.ID, Outcome: handoff.OutcomeSuccess}
 		state = step(state, window(blackboard.NewEvent(blackboard.TaskFeedback, done)))
 	}
 	state = step(state, window(blackboard.Say("No, the first box was the wrong one")))

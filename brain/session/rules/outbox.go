@@ -139,7 +139,7 @@ func (s *step) delivered(result *Delivered) error {
 }
 
 func (s *step) bury(box *blackboard.Outbox, seq int64, reason string) {
-	dead := blackboard.DeadSpan{Span: blackboard.Span{From: seq, To: seq}, Error: clip(reason, briefBytes), At: s.now}
+	dead := blackboard.DeadSpan{From: seq, To: seq, Error: clip(reason, briefBytes), At: s.now}
 	if end := len(box.Dead) - 1; end >= 0 {
 		previous := box.Dead[end]
 		unbroken := box.Buried == box.Turn-1 && box.Failures > 1 && previous.To < seq

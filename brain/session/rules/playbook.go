@@ -158,7 +158,7 @@ func (s *step) followVerdict(intent *blackboard.Intent, verdict playbook.Verdict
 	case blackboard.RouteClarify:
 		use.Pending, use.Asked = p, verdict.Missing
 		question := fmt.Sprintf(s.words().playbookNeeds, verdict.About)
-		spec := &blackboard.Spec{Stage: brain.Stage{Key: playbook.QuestionKey, Goal: question}, Source: handoff.Playbook}
+		spec := &blackboard.Spec{Key: playbook.QuestionKey, Goal: question, Source: handoff.Playbook}
 		s.dropAcknowledgement(intent.Brief.Origin)
 		s.ask(s.addTask(intent, spec, nil, 0), &blackboard.Ask{Text: question})
 	default:

@@ -35,7 +35,7 @@ type watchedTask struct {
 
 func (o *oracle) task(id string) *watchedTask {
 	if o.tasks[id] == nil {
-		o.tasks[id] = &watchedTask{Notice: handoff.Notice{TaskID: id}}
+		o.tasks[id] = &watchedTask{TaskID: id}
 		o.order = append(o.order, o.tasks[id])
 	}
 	return o.tasks[id]
