@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // DecodeObject reads the JSON object in a tag's body into a pointer, as leniently as its meaning allows, and never
@@ -27,7 +28,7 @@ func DecodeObject(body string, into any) error {
 	if err != nil {
 		return err
 	}
-	strict, err := json.Marshal(value)
+	strict, err := fastjson.Marshal(value)
 	if err != nil {
 		return err
 	}

@@ -2,9 +2,9 @@ package chat
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // Adapter sends a session's frames to wherever its user is. Calls for one session come one at a time and in order,
@@ -61,6 +61,6 @@ func (f *Frame) JSON() []byte {
 	if f.Encoded != nil {
 		return f.Encoded
 	}
-	encoded, _ := json.Marshal(f) // Its raw parts were validated on their way in.
+	encoded, _ := fastjson.Marshal(f) // Its raw parts were validated on their way in.
 	return encoded
 }

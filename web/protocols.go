@@ -12,6 +12,7 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain/session"
 	"github.com/taskagent/task-agent/chat"
+	"github.com/taskagent/task-agent/internal/fastjson"
 	"github.com/taskagent/task-agent/web/agui"
 	"github.com/taskagent/task-agent/web/aisdk"
 	"github.com/taskagent/task-agent/web/exchange"
@@ -102,7 +103,7 @@ func (c *call) respond(response *exchange.Response, input chatInput) {
 			var err error
 			encoded, done := event.(json.RawMessage)
 			if !done {
-				encoded, err = json.Marshal(event)
+				encoded, err = fastjson.Marshal(event)
 			}
 			if err != nil {
 				end(err)

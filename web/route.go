@@ -13,6 +13,7 @@ import (
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain/session"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // route is one row of the table that gives both the routing and /openapi.json.
@@ -149,7 +150,7 @@ func (c *call) param(name string) string {
 }
 
 func writeJSON(c echo.Context, status int, value any) error {
-	body, err := json.Marshal(value)
+	body, err := fastjson.Marshal(value)
 	if err != nil {
 		return err
 	}

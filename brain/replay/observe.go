@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 const resultCancelled = "cancelled"
@@ -121,7 +121,7 @@ func (o *observation) attributes() []jsonAttr {
 	if o.attrs != nil {
 		return o.attrs
 	}
-	encoded, _ := json.Marshal(o.payload) // The rules record only what can be stored.
+	encoded, _ := fastjson.Marshal(o.payload) // The rules record only what can be stored.
 	o.attrs = make([]jsonAttr, 0, 12)
 	for objects := []gjson.Result{gjson.ParseBytes(encoded)}; len(objects) > 0; objects = objects[1:] {
 		objects[0].ForEach(func(key, value gjson.Result) bool {

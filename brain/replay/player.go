@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,7 @@ import (
 	"github.com/taskagent/task-agent/brain/session/rules"
 	"github.com/taskagent/task-agent/brain/tags"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // beginning is the time of a file that names none: 2027-01-15 08:00 UTC.
@@ -102,7 +102,7 @@ func (p *player) submit(s *step, in rules.Input) error {
 			action.TaskID, payload = taskID, &action
 		}
 		if window.Events[i] = *part.event; payload != nil {
-			if window.Events[i].Payload, err = json.Marshal(payload); err != nil {
+			if window.Events[i].Payload, err = fastjson.Marshal(payload); err != nil {
 				return err
 			}
 		}
@@ -306,7 +306,7 @@ func (p *player) keep(result *rules.Result) error {
 	p.observeUsers(result.Frames)
 	if p.options.KeepJournal {
 		for i := range result.Records {
-			entry, err := json.Marshal(&result.Records[i])
+			entry, err := fastjson.Marshal(&result.Records[i])
 			if err != nil {
 				return err
 			}

@@ -3,12 +3,12 @@ package session
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain/session/rules"
+	"github.com/taskagent/task-agent/internal/fastjson"
 	"github.com/taskagent/task-agent/internal/hub"
 )
 
@@ -111,7 +111,7 @@ func (s *Service) commit(ctx context.Context, slot *slot, known *view, in *rules
 		return blackboard.Refuse(blackboard.CodeInternal, "the step cannot be stored: %v", err)
 	}
 	if next.tailBytes += size(commit.Append[blackboard.Journal]); next.tailBytes > max(snapshotAfter, next.snapshotBytes) {
-		if commit.Snapshot, err = json.Marshal(result.State); err != nil {
+		if commit.Snapshot, err = fastjson.Marshal(result.State); err != nil {
 			return blackboard.Refuse(blackboard.CodeInternal, "the state cannot be stored: %v", err)
 		}
 		next.snapshotBytes, next.tailBytes = len(commit.Snapshot), 0

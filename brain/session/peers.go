@@ -9,6 +9,7 @@ import (
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/internal/catalog"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // What nodes tell each other here only saves time: leases, sweeps and conflicts cover any message that is lost.
@@ -89,7 +90,7 @@ func (s *Service) spreadOffers() {
 			for range len(s.news) {
 				made = append(made, <-s.news...)
 			}
-			encoded, _ := json.Marshal(made) // It holds only text and numbers.
+			encoded, _ := fastjson.Marshal(made) // It holds only text and numbers.
 			_, _ = s.store.Publish(s.ctx, offersChannel, append([]byte(s.node), encoded...))
 		}
 	}

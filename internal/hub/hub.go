@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // Hub is one node's listeners and streaming messages.
@@ -50,7 +51,7 @@ type envelope struct {
 }
 
 func (h *Hub) seal(message envelope) []byte {
-	encoded, _ := json.Marshal(message) // It holds only text and numbers.
+	encoded, _ := fastjson.Marshal(message) // It holds only text and numbers.
 	return slices.Concat(h.sender, encoded)
 }
 

@@ -1,15 +1,14 @@
 package rules
 
 import (
-	"encoding/json"
-
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // Entries encodes what the step adds to each log of a session with this epoch. It leaves each frame's wire form on it.
 func (r *Result) Entries(epoch string) (entries [blackboard.LogCount][][]byte, err error) {
 	add := func(log blackboard.Log, value any) []byte {
-		encoded, encodeErr := json.Marshal(value)
+		encoded, encodeErr := fastjson.Marshal(value)
 		if encodeErr != nil {
 			err = encodeErr
 		}

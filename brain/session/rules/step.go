@@ -5,7 +5,6 @@ package rules
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/chat"
 	"github.com/taskagent/task-agent/handoff"
+	"github.com/taskagent/task-agent/internal/fastjson"
 )
 
 // Result is all that a step does. Its effects are the runs and outbox leases of State: the node that one names is to
@@ -190,7 +190,7 @@ func digest(parts ...string) string {
 }
 
 func encode(value any) []byte {
-	encoded, _ := json.Marshal(value) // Every raw part was validated on its way in.
+	encoded, _ := fastjson.Marshal(value) // Every raw part was validated on its way in.
 	return encoded
 }
 
