@@ -47,11 +47,18 @@ func (d *Difference) String() string {
 	return text
 }
 
+// played is a step with what it caused. Nothing in it changes afterwards, so it can be compared while later steps run.
+type played struct {
+	sessionID string
+	step      *step
+	seen      []observation
+}
+
 // compare pairs the step's expectations with what was seen, and returns nil if nothing is left over.
-func (p *player) compare(s *step) *Difference {
+func (p *played) compare() *Difference {
 	var missing []*clause
 	var next [channelCount]int
-	p.query(s)
+	s := p.step
 	pairs := make([]*clause, len(p.seen))
 	for _, want := range s.expected {
 		at := 0
@@ -73,7 +80,7 @@ func (p *player) compare(s *step) *Difference {
 	if same {
 		return nil
 	}
-	return p.describe(s, pairs, missing)
+	return p.describe(pairs, missing)
 }
 
 func (s *step) mustMention(seen *observation) bool {
@@ -110,7 +117,7 @@ func (p *player) lookup(keys []string) ([][]byte, error) {
 }
 
 // fits checks what the expectation says, and nothing that it leaves out.
-func (p *player) fits(want *clause, seen *observation) bool {
+func (p *played) fits(want *clause, seen *observation) bool {
 	if want.name != seen.name || !hasWords(seen, want.words) {
 		return false
 	}
@@ -128,7 +135,7 @@ func hasWords(seen *observation, words []string) bool {
 }
 
 // addRequest gives a started call the lines that it reads as its text, and all that it is told as attributes.
-func (p *player) addRequest(seen *observation) {
+func (p *played) addRequest(seen *observation) {
 	call, state := seen.payload.(blackboard.CallRecord), seen.state
 	seen.state = nil
 	run := state.Run(call.RunID)
@@ -175,7 +182,8 @@ func matches(pattern, text string) bool {
 	return strings.HasSuffix(text, pieces[len(pieces)-1])
 }
 
-func (p *player) describe(s *step, pairs, missing []*clause) *Difference {
+func (p *played) describe(pairs, missing []*clause) *Difference {
+	s := p.step
 	d := &Difference{Line: s.line, step: s}
 	for _, want := range missing {
 		d.Missing = append(d.Missing, want.format(expectedLead))

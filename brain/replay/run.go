@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/taskagent/task-agent/blackboard"
 	"github.com/taskagent/task-agent/brain"
@@ -48,21 +49,47 @@ func (s *Scenario) newPlayer(options Options) *player {
 // with an *Error; the outcome then holds the differences that led to it.
 func (s *Scenario) Run(ctx context.Context, options Options) (*Outcome, error) {
 	p := s.newPlayer(options)
-	defer func() { p.outcome.State = p.state }()
+	batches := make(chan []played, 1)
+	var comparing sync.WaitGroup
+	comparing.Go(func() { p.outcome.Differences = s.differences(batches) })
+	var batch []played
+	defer func() {
+		batches <- batch
+		close(batches)
+		comparing.Wait()
+		p.outcome.State = p.state
+	}()
 	for _, step := range s.steps {
 		p.settings = cmp.Or(step.input.Settings, p.settings)
 		if err := cmp.Or(ctx.Err(), s.errorAt(step.line, p.play(step))); err != nil {
 			return p.outcome, err
 		}
-		if d := p.compare(step); d != nil {
-			d.File, d.Step = s.name, strings.TrimSpace(s.lines[step.line-1])
-			p.outcome.Differences = append(p.outcome.Differences, d)
+		p.query(step)
+		if len(batch) == batchSteps {
+			batches <- batch
+			batch = make([]played, 0, batchSteps)
 		}
+		batch = append(batch, played{s.sessionID, step, slices.Clone(p.seen)})
 		if err := p.show(); err != nil {
 			return p.outcome, err
 		}
 	}
 	return p.outcome, nil
+}
+
+// batchSteps is how many steps go to be compared at once. Comparing is a quarter of the work, so it gets its own core.
+const batchSteps = 128
+
+func (s *Scenario) differences(batches <-chan []played) (found []*Difference) {
+	for batch := range batches {
+		for _, done := range batch {
+			if d := done.compare(); d != nil {
+				d.File, d.Step = s.name, strings.TrimSpace(s.lines[d.Line-1])
+				found = append(found, d)
+			}
+		}
+	}
+	return found
 }
 
 // show writes what was seen to the transcript, and forgets it.
