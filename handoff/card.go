@@ -136,9 +136,10 @@ type Notice struct {
 	Stage        *Stage   `json:"stage,omitempty"`
 	// Constraints come with the task.updated that tells of a change to the card's.
 	Constraints []string `json:"constraints,omitempty"`
-	// Inputs come with the event that lets a pushed task start.
-	Inputs []Input `json:"inputs,omitempty"`
-	// Answer and Approved come with the task.ready that follows a question.
-	Answer   string `json:"answer,omitempty"`
-	Approved *Call  `json:"approved,omitempty"`
+	// The rest come with the event that lets a pushed task start or go on, and mean what they do in a Claim.
+	Inputs   []Input `json:"inputs,omitempty"`
+	Replaces []Input `json:"replaces,omitempty"`
+	Question string  `json:"question,omitempty"`
+	Answer   string  `json:"answer,omitempty"`
+	Approved *Call   `json:"approved,omitempty"`
 }

@@ -115,7 +115,7 @@ func (s *step) announce(task *blackboard.Task, earlier []*blackboard.Task) {
 	envelope, stage := task.Handoff(s.sessionID), task.Stage()
 	notice := handoff.Notice{Handoff: &envelope, Stage: &stage}
 	if s.pushes() {
-		notice = permission(task, earlier, notice)
+		notice = s.permission(task, earlier, notice)
 		task.ReadyAt, task.StartedAt = s.now, s.now
 	}
 	s.notify(handoff.TaskCreated, task, notice)
@@ -126,16 +126,19 @@ func (s *step) markReady(task *blackboard.Task, earlier []*blackboard.Task) {
 	task.ReadyAt = s.now
 	var notice handoff.Notice
 	if s.pushes() {
-		notice = permission(task, earlier, notice)
+		notice = s.permission(task, earlier, notice)
 	}
 	s.notify(handoff.TaskReady, task, notice)
 }
 
 // permission adds what an agent needs to start, which in claim mode comes with the claim.
-func permission(task *blackboard.Task, earlier []*blackboard.Task, notice handoff.Notice) handoff.Notice {
+func (s *step) permission(task *blackboard.Task, earlier []*blackboard.Task, notice handoff.Notice) handoff.Notice {
 	notice.Inputs = append(inputs(earlier), task.Spec.Given...)
 	if task.Reply != nil {
-		notice.Answer, notice.Approved = task.Reply.Answer, task.Reply.Approved
+		notice.Question, notice.Answer, notice.Approved = task.Reply.Question, task.Reply.Answer, task.Reply.Approved
+	}
+	if replaced := s.replacedBy(task); len(replaced) > 0 {
+		notice.Replaces = inputs(replaced)
 	}
 	return notice
 }

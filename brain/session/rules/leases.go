@@ -79,20 +79,14 @@ func (s *step) claim(claim *Claim) error {
 	s.recordAttempt(blackboard.RecordAttemptBegan, task, "")
 
 	earlier, _ := s.graph(s.Intent(task.Spec.IntentID)).follows(task)
-	given := permission(task, earlier, handoff.Notice{})
+	given := s.permission(task, earlier, handoff.Notice{})
 	reply := &handoff.Claim{
 		LeaseID: LeaseOf(task, task.Grant.Number, task.Attempt).ID(s.sessionID), LeaseMS: claim.LeaseMS,
 		Attempt: task.Attempt, Handoff: task.Handoff(s.sessionID), Stage: task.Stage(),
-		Inputs: given.Inputs, Answer: given.Answer, Approved: given.Approved,
+		Inputs: given.Inputs, Replaces: given.Replaces, Question: given.Question, Answer: given.Answer, Approved: given.Approved,
 	}
 	if task.Progress != nil {
 		reply.Progress = *task.Progress
-	}
-	if task.Reply != nil {
-		reply.Question = task.Reply.Question
-	}
-	if replaced := s.replacedBy(task); len(replaced) > 0 {
-		reply.Replaces = inputs(replaced)
 	}
 	s.out.Reply = reply
 	return nil
