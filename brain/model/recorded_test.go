@@ -11,7 +11,8 @@ import (
 	"github.com/taskagent/task-agent/internal/testmodel"
 )
 
-// The files in testdata are what llama.cpp (build 9222) sent for SmolLM2-1.7B-Instruct, byte for byte.
+// The files in testdata are what llama.cpp (build 9222) sent for SmolLM2-1.7B-Instruct, or for SmolLM3-3B in
+// deep-slashless, byte for byte.
 func TestRecordedStreams(t *testing.T) {
 	for name, want := range map[string]struct {
 		tokens         int
@@ -24,6 +25,7 @@ func TestRecordedStreams(t *testing.T) {
 		"think-status":   {34, "intent reply", "It's going well. I'm still planning."},
 		"deep-zh":        {447, "stage_task reasoning stage_task stage_task stage_task final_summary", "我会先准备一些基本的清洁工具和清洁工具的安装方法，然后再进行整理。"},
 		"deep-en":        {179, strings.Repeat("stage_task ", 5) + "reasoning final_summary", "I will help you plan your weekend trip to Paris within your budget."},
+		"deep-slashless": {169, strings.Repeat("stage_task ", 5) + "final_summary", "I will plan a budget-friendly weekend trip to Paris for two, ensuring all costs stay within 800 euros."},
 		"deep-unclosed":  {160, "stage_task stage_task final_summary milestone final_summary warning", "There is a risk of missing a train or a hotel."},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,6 +16,8 @@ type body struct {
 	text buffer
 	// fallback is the text of an empty body, as in <keep key="a"/>.
 	fallback string
+	// mayBeClosing says that the tag which opened it may be the last body's closing tag, without its slash.
+	mayBeClosing bool
 
 	// doubtAt is where the body would have ended, if inDoubt.
 	inDoubt bool
@@ -95,6 +97,10 @@ func (p *Parser) bodyTag(t *token) bool {
 		return false
 	case b.kind == aside:
 		return p.thoughtTag(t)
+	case b.kind == data && t.tag == b.tag && strings.HasSuffix(strings.TrimSpace(b.text.String()), "}"):
+		p.endBody(true)
+		p.open(t)
+		p.body.mayBeClosing = true
 	default:
 		p.endBody(true)
 		return false
@@ -154,7 +160,7 @@ func (p *Parser) endBody(unclosed bool) {
 	if text == "" {
 		text = b.fallback
 	}
-	if b.tag != think {
+	if b.tag != think && (text != "" || !b.mayBeClosing) {
 		p.emit(b.tag, text, unclosed || b.text.cut)
 	}
 	p.body = body{}

@@ -102,6 +102,8 @@ var taggedCases = [][]string{
 	{"<reply><re</goal>ply></reply>", "reply:<re…ply>"},
 	{"<reply>Hi</rep", "reply?Hi"},
 	{"<stage_task>" + a + stageA, "stage_task?" + a, gaveA},
+	{"<stage_task>" + a + "<stage_task>\n<stage_task>" + a + "<stage_task/><reply>ok</reply>", "stage_task?" + a, "stage_task?" + a, "reply:ok"},
+	{"<stage_task>" + a + "<stage_task>b<stage_task>", "stage_task?" + a, "stage_task?b", "stage_task?"},
 	{a + "</stage_task>" + stageA + "</stage_task>", gaveA, gaveA},
 	{"goal: a</stage_task>", "stage_task:goal: a"},
 	{"```json\n" + a + "\n```\n{\"n\":1} {\"goal\":\"b", gaveA, `stage_task?{"goal":"b`},
