@@ -16,6 +16,7 @@ func nestedArgs(depth int) string {
 var lenientStages = map[string]string{
 	"```json\n{\"Goal\":\" a\nb \", // it's \"x\n /* } */ \"KEY\":2,}\n```": `{"key":"2","goal":"a\nb","priority":"normal"}`,
 	`{"goal":"g","after":1,"constraints":"c","isFinal":"True"}`:             `{"goal":"g","after":["1"],"constraints":["c"],"priority":"normal","is_final":true}`,
+	`{"goal":"g","constraints":{"max":80,"has":["wifi"]}}`:                  `{"goal":"g","constraints":["has: [wifi]","max: 80"],"priority":"normal"}`,
 	`{"goal":"g","after":[],"priority":"HIGH","risk":" Low"}`:               `{"goal":"g","after":[],"priority":"high","risk":"low"}`,
 	`{"goal":"g","after":null,"priority":3,"risk":null,"args":{}}`:          `{"goal":"g","priority":"normal"}`,
 	`{"goal":"g","after":[""],"risk":"medium","checkpoint":null}`:           `{"goal":"g","priority":"normal","risk":"high"}`,
@@ -38,6 +39,7 @@ func TestParseStageRefusesAndKeepsTheKey(t *testing.T) {
 	for rest, want := range map[string]string{
 		`"goal":" "}`:                               `no "goal"`,
 		`"goal":["a","b"]}`:                         `"goal" must hold text`,
+		`"goal":"g","after":{"key":"a"}}`:           `"after" must hold text`,
 		`"goal":"g"`:                                "cut off",
 		`"goal":"5" nail"}`:                         "unbalanced quote",
 		`goal:"g"}`:                                 "not valid",

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -196,6 +198,13 @@ func conformList(name string, value any, element reflect.Type) (any, error) {
 	}
 	list := make([]any, 0, len(items))
 	for _, item := range items {
+		// Models write limits as {"budget":800}. Only people and models read them, so the pairs can stand as text.
+		if pairs, ok := item.(map[string]any); ok && name == "constraints" && element.Kind() == reflect.String {
+			for _, key := range slices.Sorted(maps.Keys(pairs)) {
+				list = append(list, fmt.Sprintf("%s: %v", key, pairs[key]))
+			}
+			continue
+		}
 		item, err := conform(name, item, element)
 		if err != nil {
 			return nil, err

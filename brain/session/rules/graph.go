@@ -99,7 +99,7 @@ func (g graph) canMove() bool {
 func (g graph) problems() []string {
 	var problems []string
 	for _, gap := range g.intent.Draft.Gaps {
-		problems = append(problems, fmt.Sprintf("Stage %q was refused: %s. Write it again with that key.", gap.Key, strings.TrimRight(gap.Reason, ".")))
+		problems = append(problems, fmt.Sprintf(`Stage %q was refused: %s. Write it again with "key":%[1]q.`, gap.Key, strings.TrimRight(gap.Reason, ".")))
 	}
 	for _, task := range g.tasks {
 		for _, key := range task.Spec.After {
