@@ -34,7 +34,7 @@ type purpose struct {
 
 var purposes = map[brain.Purpose]purpose{
 	brain.Acknowledge: {256, []section{lastExchange, window}},
-	brain.Think:       {4096, []section{constraints, intents, summary, talk, facts, notes, playbooks, clock, window, problems}},
+	brain.Think:       {4096, []section{constraints, intents, summary, talk, facts, notes, playbooks, clock, window, cues, problems}},
 	brain.Deep:        {8192, []section{actions, constraints, intents, summary, talk, facts, notes, clock, subject, parts, problems, mode}},
 	brain.Report:      {4096, []section{constraints, notes, subject, problems}},
 	brain.Verify:      {2048, []section{constraints, focus, criteria}},
@@ -56,7 +56,21 @@ var promptFiles embed.FS
 type opening struct {
 	purpose  brain.Purpose
 	language string
-	revising bool
+	// supplement names further instructions and examples, which only some of a purpose's calls pay for.
+	supplement string
+}
+
+var supplements = map[brain.Purpose]string{brain.Think: "ongoing", brain.Deep: "revise"}
+
+func openingOf(r *brain.Request) opening {
+	o := opening{purpose: r.Purpose, language: r.Language}
+	if languageRules[o.language] == "" {
+		o.language = "en"
+	}
+	if r.Purpose == brain.Think && len(r.Intents) > 0 || r.Purpose == brain.Deep && r.Mode == brain.Revise {
+		o.supplement = supplements[r.Purpose]
+	}
+	return o
 }
 
 type modelBrain struct {
@@ -77,7 +91,7 @@ func New(client *model.Client, rolePrompt string, sources ...Knowledge) brain.Br
 			b.grammars[name] = rules + "\n" + promptFile("json.gbnf") + "\n"
 		}
 		for language := range languageRules {
-			for _, o := range []opening{{name, language, false}, {name, language, true}} {
+			for _, o := range []opening{{name, language, ""}, {name, language, supplements[name]}} {
 				b.fixed[o] = o.messages(role)
 			}
 		}
@@ -86,13 +100,9 @@ func New(client *model.Client, rolePrompt string, sources ...Knowledge) brain.Br
 }
 
 func (o opening) messages(role string) []model.Message {
-	rules := []string{role + "\n", promptFile(string(o.purpose) + ".txt"), quotingRule, languageRules[o.language]}
-	messages := []model.Message{model.System(strings.Join(rules, "\n"))}
-	messages = append(messages, o.examples(string(o.purpose))...)
-	if o.revising && o.purpose == brain.Deep {
-		messages = append(messages, o.examples("revise")...)
-	}
-	return messages
+	instructions := strings.TrimSpace(promptFile(string(o.purpose)+".txt") + "\n" + promptFile(o.supplement+".txt"))
+	system := model.System(strings.Join([]string{role + "\n", instructions, quotingRule, languageRules[o.language]}, "\n"))
+	return slices.Concat([]model.Message{system}, o.examples(string(o.purpose)), o.examples(o.supplement))
 }
 
 func (o opening) examples(name string) (messages []model.Message) {
@@ -117,11 +127,7 @@ func (b *modelBrain) Stream(ctx context.Context, request *brain.Request) iter.Se
 			yield(brain.Piece{}, &brain.Fault{Cause: brain.CauseRejected, Detail: fmt.Sprintf("no prompt for %q", request.Purpose)})
 			return
 		}
-		language := request.Language
-		if languageRules[language] == "" {
-			language = "en"
-		}
-		fixed := b.fixed[opening{request.Purpose, language, request.Mode == brain.Revise}]
+		fixed := b.fixed[openingOf(request)]
 		call := model.Request{
 			Purpose:     request.Purpose,
 			Messages:    append(slices.Clip(fixed), model.User(render(request, b.withPassages(ctx, request, purpose.sections)))),

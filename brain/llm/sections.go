@@ -182,6 +182,23 @@ func window(p *prompt, r *brain.Request) {
 	p.lines(r.Window)
 }
 
+// cues stand beside the window, where a small model heeds them, and cost nothing when they do not apply.
+func cues(p *prompt, r *brain.Request) {
+	if len(slices.DeleteFunc(slices.Clone(r.Window), func(line brain.Line) bool { return line.Role != brain.RoleUser })) > 1 {
+		p.paragraph("Read these lines together. If the last one takes the request back, the relation is cancel.")
+	}
+	for _, intent := range r.Intents {
+		for _, stage := range intent.Stages {
+			if stage.Question != "" {
+				p.paragraph("If the user answers the open question ")
+				p.quote(stage.Question, nameLimit)
+				p.field(`, write <intent>{"relation":"noop","target":"`+intent.Ref+`","answers":`, stage.Key, briefLimit)
+				p.write("}</intent>")
+			}
+		}
+	}
+}
+
 // lines writes a user's words whole, and other events within their budget.
 func (p *prompt) lines(lines []brain.Line) {
 	for _, line := range lines {
@@ -197,13 +214,16 @@ func (p *prompt) lines(lines []brain.Line) {
 func mode(p *prompt, r *brain.Request) {
 	switch {
 	case r.Mode == brain.Revise:
-		p.paragraph(`Revise: write the whole plan again for the request as it now stands; later words win. ` +
-			`Write <keep>key</keep> for each issued stage that still holds; an unfinished stage that you leave out is dropped. ` +
-			`Never repeat completed work. Find another way for a failed stage. End with <final_summary>.`)
+		p.paragraph(`Revise: later words win. Write a <stage_task> for each stage that must change, and one that tries another way for a failed stage. ` +
+			`Write <keep>key</keep> for each other stage that still holds; unfinished ones left out are dropped. Never repeat completed work. ` +
+			`End with a <final_summary> of what you will do.`)
 	case r.Mode == brain.Continue:
 		p.paragraph("Continue: the plan is unfinished. Write only the stages that are missing or were refused, " +
-			"never an issued one, then <final_summary>.")
+			"never an issued one, then a <final_summary> of all that you will do.")
 	case r.Subject != nil && len(r.Subject.Stages) > 0:
-		p.paragraph("The issued stages are under way. Write only the stages that follow them, then <final_summary>.")
+		p.paragraph("The issued stages are under way. Write only the stages that follow them, then a <final_summary> of what you will do.")
+	default:
+		p.paragraph(`Write the stages that it needs, no two with one key, and "risk":"high" on any that books or pays. ` +
+			`Then the summary, in the future tense: nothing is done yet.`)
 	}
 }
