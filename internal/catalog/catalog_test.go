@@ -54,6 +54,7 @@ func TestBrokenFilesNameTheCause(t *testing.T) {
 		strings.Replace(sample, "== args.amount", "==", 1):         "validators[0]",
 		strings.Replace(sample, "type: object", "type: objcet", 1): "actions[0].args",
 		sample + "  - name: refund\n":                              "twice",
+		sample + "---\n" + sample:                                  "several YAML documents",
 		"":                                                         "no actions",
 	} {
 		if _, err := read(t, content); !strings.Contains(fmt.Sprint(err), want) {

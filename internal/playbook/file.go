@@ -80,10 +80,7 @@ func ReadPath(path string) ([]Source, error) {
 	return sources, err
 }
 
-var (
-	validName     = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,79}$`)
-	laterDocument = regexp.MustCompile(`(?m)^[^#%\s-].*\n(?s:.*)^---.*\n(?s:.*)^[^#\s.-]`)
-)
+var validName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}_.-]{0,79}$`)
 
 // Parse reads one file, without looking up the parts that it names.
 func Parse(text string) (*Asset, error) {
@@ -93,9 +90,6 @@ func Parse(text string) (*Asset, error) {
 	text, err := textfile.Decode([]byte(text))
 	if err != nil {
 		return nil, err
-	}
-	if strings.Contains(text, "\n---") && laterDocument.MatchString(text) {
-		return nil, errors.New("holds several YAML documents; give each playbook a file")
 	}
 	var written Asset
 	if err := textfile.DecodeYAML(text, &written); err != nil {
