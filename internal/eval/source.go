@@ -75,8 +75,8 @@ func (s *Set) addFolder(files fs.FS, root, shownRoot string) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		isLabels := entry.Name() == labelsFile
-		if extension := path.Ext(name); !isLabels && extension != replay.Extension && extension != JournalExtension {
+		isLabels := strings.EqualFold(entry.Name(), labelsFile)
+		if extension := strings.ToLower(path.Ext(name)); !isLabels && extension != replay.Extension && extension != JournalExtension {
 			return nil
 		}
 		content, err := fs.ReadFile(files, name)
@@ -93,7 +93,7 @@ func (s *Set) addFolder(files fs.FS, root, shownRoot string) error {
 
 func (s *Set) addFile(shown, base string, content []byte) (err error) {
 	c := &Conversation{Name: strings.TrimSuffix(base, path.Ext(base))}
-	if path.Ext(base) == JournalExtension {
+	if strings.EqualFold(path.Ext(base), JournalExtension) {
 		c.Journal, err = parseJournal(shown, content)
 	} else {
 		c.Scenario, err = replay.Parse(shown, content)
