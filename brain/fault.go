@@ -52,3 +52,6 @@ func FaultOf(err error) *Fault {
 	}
 	return &Fault{Cause: CauseUnavailable, Detail: err.Error()}
 }
+
+// NeedsModel begins the feedback of a worker that has no model. The offline planner does not try such a stage again.
+const NeedsModel = "This stage cannot be done without a model."

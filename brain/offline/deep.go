@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/brain/tags"
@@ -37,6 +38,10 @@ func (p plan) stages() []brain.Stage {
 
 func (a *answer) deep() {
 	stages := planOf(a.Subject, a.Intents).stages()
+	if a.Mode == brain.Revise && slices.ContainsFunc(stages, a.needsModel) {
+		a.prose(tags.FinalSummary, a.in("I can't finish this without a model.", "没有模型，我完成不了这件事。"))
+		return
+	}
 	a.prose(tags.Reasoning, fmt.Sprintf(a.in("Steps found in the wording: %d. Already issued: %d.", "从措辞中找到 %d 步，已发出 %d 步。"),
 		len(stages), len(a.Subject.Stages)))
 	if a.Mode == brain.Revise {
@@ -81,6 +86,12 @@ func (a *answer) issued(key string) *brain.IssuedStage {
 		return &a.Subject.Stages[i]
 	}
 	return nil
+}
+
+// needsModel reports whether a stage has failed in a way that another try would only repeat.
+func (a *answer) needsModel(stage brain.Stage) bool {
+	issued := a.issued(stage.Key)
+	return issued != nil && issued.Status == handoff.Failed && strings.HasPrefix(issued.Result, brain.NeedsModel)
 }
 
 func (a *answer) remark(issued *brain.IssuedStage) string {

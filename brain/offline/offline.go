@@ -79,6 +79,15 @@ var defuse = strings.NewReplacer("<", "＜", "{", "｛", "}", "｝")
 
 func (a *answer) plain(text string) { a.out.WriteString(defuse.Replace(text)) }
 
+// data keeps the braces of JSON, which between backticks is only text.
+func (a *answer) data(text string) {
+	if strings.Contains(text, "{") && !strings.ContainsAny(text, "<`") && strings.Count(a.out.String(), "`")%2 == 0 && json.Valid([]byte(text)) {
+		a.out.WriteString("`" + text + "`")
+		return
+	}
+	a.plain(text)
+}
+
 func (a *answer) prose(tag, text string) {
 	fmt.Fprintf(&a.out, "<%s>%s</%[1]s>\n", tag, defuse.Replace(text))
 }

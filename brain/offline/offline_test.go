@@ -274,6 +274,15 @@ func TestPlainAnswers(t *testing.T) {
 	}
 }
 
+func TestAReportFollowsThePlanAndKeepsJSON(t *testing.T) {
+	intent := planned(t, "i1", "Read the policy, then pack my bags")
+	intent.Stages[0].Status, intent.Stages[0].Result = handoff.Completed, `{"goal": {"hotel": 200}}`
+	intent.Stages[1].Status, intent.Stages[1].Result = handoff.Completed, `{"goal":"</reply>"}`
+	slices.Reverse(intent.Stages)
+	equal(t, "report", ask(t, brain.Request{Purpose: brain.Report, Subject: &intent}).spoken,
+		"Finished:\n- Read the policy: `{\"goal\": {\"hotel\": 200}}`\n- Pack my bags: ｛\"goal\":\"＜/reply>\"｝")
+}
+
 func TestItAbstainsFromAdviceWithoutAFault(t *testing.T) {
 	for _, purpose := range []brain.Purpose{brain.Review, brain.Diagnose} {
 		text := ""

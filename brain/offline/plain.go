@@ -29,15 +29,36 @@ func (a *answer) acknowledge() {
 
 func (a *answer) report() {
 	a.plain(a.in("Finished:", "已完成："))
-	for _, stage := range a.Subject.Stages {
+	for _, stage := range inPlanOrder(a.Subject.Stages) {
 		a.plain("\n- " + clip(stage.Goal, 200))
 		if stage.Status != handoff.Completed {
 			a.plain(a.in(" (not done)", "（未完成）"))
 		}
 		if result := cmp.Or(stage.Result, stage.Output); result != "" {
-			a.plain(a.in(": ", "：") + clip(result, 300))
+			a.plain(a.in(": ", "："))
+			a.data(clip(result, 300))
 		}
 	}
+}
+
+// inPlanOrder puts each stage behind those that it follows. A stage that a revision kept is older than they are.
+func inPlanOrder(stages []brain.IssuedStage) (ordered []brain.IssuedStage) {
+	placed := make([]bool, len(stages))
+	var place func(i int)
+	place = func(i int) {
+		if i < 0 || placed[i] {
+			return
+		}
+		placed[i] = true
+		for _, key := range stages[i].After {
+			place(slices.IndexFunc(stages, func(s brain.IssuedStage) bool { return s.Key == key }))
+		}
+		ordered = append(ordered, stages[i])
+	}
+	for i := range stages {
+		place(i)
+	}
+	return ordered
 }
 
 // summarize keeps the latest of what the user said; it cannot tell what matters.

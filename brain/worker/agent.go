@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/taskagent/task-agent/blackboard"
+	"github.com/taskagent/task-agent/brain"
 	"github.com/taskagent/task-agent/brain/model"
 	"github.com/taskagent/task-agent/handoff"
 	"github.com/taskagent/task-agent/internal/validate"
@@ -200,7 +201,7 @@ func (t *task) do(ctx context.Context) (handoff.Report, error) {
 		obstacle = "It names the action " + stage.Action + ", which this worker does not have"
 	}
 	if t.options.Model == nil {
-		return handoff.Report{}, failure("This stage cannot be done without a model. " + obstacle + ", and the worker has no " +
+		return handoff.Report{}, failure(brain.NeedsModel + " " + obstacle + ", and the worker has no " +
 			"model to choose one: set TASK_AGENT_MODEL_API_KEY or TASK_AGENT_MODEL_BASE_URL.")
 	}
 	result, err := t.loop(ctx, &thread{turns: &t.progress.Turns})

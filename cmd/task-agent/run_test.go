@@ -189,6 +189,15 @@ func TestRunSaysWhatItCannotDo(t *testing.T) {
 	expectRun(t, job.run("--resume", "nothing"), 1, "", `no run "nothing"`)
 }
 
+func TestRunWithNoModelGivesUpAfterOneTry(t *testing.T) {
+	for _, request := range []string{notesRequest, "Calculate 2 + 3, then read the notes"} {
+		said := assertRun(t, servetest.Command(t, nil, "run", request), 1, "I can't finish this without a model", "the request failed")
+		if strings.Count(said, "This step failed") != 1 {
+			t.Errorf("a stage was tried again:\n%s", said)
+		}
+	}
+}
+
 func TestRunAsksOnceForAStageWithBoundArguments(t *testing.T) {
 	job := newNotesJob(t)
 	job.model.On("deep", testmodel.Say(`<stage_task>{"key":"read","goal":"Read","action":"read_file","args":{"path":"0.md"}}</stage_task>
