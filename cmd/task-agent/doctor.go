@@ -139,7 +139,7 @@ func (e *examination) models(ctx context.Context, cfg *config.Config) {
 	for _, each := range []struct {
 		name string
 		config.Purpose
-	}{{"fast", cfg.Fast}, {"deep", cfg.Deep}, {"act", cfg.Act}, {"verify", cfg.Verify}, {"embeddings", cfg.Embeddings}} {
+	}{{"fast", cfg.Fast}, {"deep", cfg.Deep}, {"act", cfg.Act}, {"verify", cfg.Verify}, {"supervise", cfg.Worker.Supervise}, {"embeddings", cfg.Embeddings}} {
 		for i, endpoint := range []config.Endpoint{each.Endpoint, each.Fallback} {
 			if !endpoint.Configured() || tried[endpoint] {
 				continue

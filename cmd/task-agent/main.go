@@ -25,6 +25,11 @@ var root = &cobra.Command{
 // register adds a subcommand; call it from init. Its context ends on the first SIGINT or SIGTERM.
 func register(command *cobra.Command) { root.AddCommand(command) }
 
+// newGroup makes a command that only holds others. Without a RunE, cobra takes a mistyped one for a success.
+func newGroup(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.

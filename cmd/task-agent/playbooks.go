@@ -14,8 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/taskagent/task-agent/brain/session"
-	"github.com/taskagent/task-agent/internal/config"
 	"github.com/taskagent/task-agent/internal/playbook"
 	"github.com/taskagent/task-agent/web/client"
 )
@@ -35,7 +33,7 @@ type playbookTool struct {
 
 func init() {
 	t := &playbookTool{}
-	group := &cobra.Command{Use: "playbooks", Short: "Manage the plans that are reused for known requests"}
+	group := newGroup("playbooks", "Manage the plans that are reused for known requests")
 	group.PersistentFlags().BoolVar(&t.asJSON, "json", false, "print the service's reply")
 	add := func(use, short string, args cobra.PositionalArgs, run func(args []string) error) *cobra.Command {
 		command := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
@@ -67,15 +65,6 @@ func init() {
 	}
 	add("delete NAME", "Erase every version of a playbook that is not in use", one, t.delete)
 	register(group)
-}
-
-func playbookOptions(cfg *config.Config) (session.PlaybookOptions, error) {
-	options := session.PlaybookOptions{Folder: cfg.Playbooks, Learn: cfg.Learning == "on"}
-	embeddings, err := newModel(cfg, cfg.Embeddings)
-	if embeddings != nil {
-		options.Embedder = embeddings
-	}
-	return options, err
 }
 
 func (t *playbookTool) call(method, path string, body, reply any) error {

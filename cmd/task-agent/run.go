@@ -81,7 +81,7 @@ func runRequest(ctx context.Context, flags runFlags, words []string) (status int
 	defer store.Close()
 	fmt.Fprintf(os.Stderr, "Run %s in %s\n", id, printable(cfg.Workdir))
 	if !cfg.Act.Configured() {
-		fmt.Fprintln(os.Stderr, "No model is set, so little but arithmetic can be done. Set TASK_AGENT_MODEL_API_KEY or TASK_AGENT_MODEL_BASE_URL.")
+		fmt.Fprintln(os.Stderr, "No model is set, so only arithmetic and playbooks can be done. Set TASK_AGENT_MODEL_API_KEY or TASK_AGENT_MODEL_BASE_URL.")
 	}
 	watch := &runWatch{id: id, approve: flags.approve, answer: flags.answer, terminal: terminal(), screen: newTranscript(os.Stderr, false)}
 	err = planAndDo(ctx, cfg, store, request, watch)

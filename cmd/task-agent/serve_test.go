@@ -154,12 +154,19 @@ func TestDoctor(t *testing.T) {
 	})
 	doctor := servetest.Command(t, nil, "doctor")
 	dotenv := "\ufeffTASK_AGENT_MODEL_BASE_URL=" + provider.URL + "\r\nTASK_AGENT_MODEL_API_KEY=" + secret +
-		"\r\nTASK_AGENT_DEEP_FALLBACK_API_KEY=hunter2-old\r\nTASK_AGENT_FASTMODEL=x\r\n"
+		"\r\nTASK_AGENT_DEEP_FALLBACK_API_KEY=hunter2-old\r\nTASK_AGENT_FASTMODEL=x\r\nTASK_AGENT_SUPERVISE_MODEL=overseer\r\n"
 	if err := os.WriteFile(filepath.Join(doctor.Dir, ".env"), []byte(dotenv), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	assertRun(t, doctor, 1, "ok    fast model", "ok    deep model", "FAIL  deep fallback model", "TASK_AGENT_DEEP_FALLBACK_API_KEY",
+	assertRun(t, doctor, 1, "ok    fast model", "ok    deep model", "ok    supervise model", "FAIL  deep fallback model", "TASK_AGENT_DEEP_FALLBACK_API_KEY",
 		"TASK_AGENT_FASTMODEL (.env line 4) is not a setting", "1 to fix")
+}
+
+func TestAMistypedSubcommandFails(t *testing.T) {
+	for _, group := range []string{"playbooks", "sessions"} {
+		assertRun(t, servetest.Command(t, nil, group, "delte", "demo"), 1, `unknown command "delte"`)
+		assertRun(t, servetest.Command(t, nil, group), 0, "Available Commands")
+	}
 }
 
 func TestVersionIgnoresTheSettings(t *testing.T) {

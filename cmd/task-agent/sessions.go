@@ -25,10 +25,7 @@ type sessionsCommand struct {
 
 func init() {
 	s := &sessionsCommand{out: os.Stdout}
-	command := &cobra.Command{
-		Use: "sessions", Short: "List, account for, export and delete the sessions of a running service",
-		Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
+	command := newGroup("sessions", "List, account for, export and delete the sessions of a running service")
 	command.PersistentFlags().BoolVar(&s.asJSON, "json", false, "write JSON")
 	list := s.subcommand("list", "List sessions, newest first", cobra.NoArgs, s.list)
 	list.Flags().IntVarP(&s.limit, "limit", "n", 50, "the most sessions to list; 0 lists all")

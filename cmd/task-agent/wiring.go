@@ -134,6 +134,15 @@ func serviceOptions(cfg *config.Config, documents *knowledge.Base) (session.Opti
 	}, cmp.Or(brainsErr, chatErr, handoffErr, actionsErr, playbooksErr)
 }
 
+func playbookOptions(cfg *config.Config) (session.PlaybookOptions, error) {
+	options := session.PlaybookOptions{Folder: cfg.Playbooks, Learn: cfg.Learning == "on"}
+	embeddings, err := newModel(cfg, cfg.Embeddings)
+	if embeddings != nil {
+		options.Embedder = embeddings
+	}
+	return options, err
+}
+
 func readActions(path string) ([]handoff.Action, error) {
 	if path == "" {
 		return nil, nil
