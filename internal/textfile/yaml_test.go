@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/goccy/go-yaml"
 )
 
 func TestYAMLThatWouldLoseAPartIsRefused(t *testing.T) {
@@ -39,6 +41,17 @@ func TestOrdinaryYAMLIsRead(t *testing.T) {
 		err := DecodeYAML(text, &value)
 		if got, _ := json.Marshal(value); err != nil || string(got) != want {
 			t.Errorf("%q: got %s, %v", text, got, err)
+		}
+	}
+}
+
+// Learned playbooks are written with this library.
+func TestWrittenYAMLIsReadBack(t *testing.T) {
+	for _, text := range []string{"02134", "089", "ticket #12", "!done", "{a, b}", "a\n---\nb", "---"} {
+		written, _ := yaml.Marshal(map[string]string{"a": text})
+		var read map[string]string
+		if err := DecodeYAML(string(written), &read); err != nil || read["a"] != text {
+			t.Errorf("%s: got %q, %v", written, read, err)
 		}
 	}
 }
