@@ -8,7 +8,7 @@ RUN CGO_ENABLED=0 go build -trimpath -tags timetzdata -ldflags "-s -w -X main.st
       -o /out/task-agent ./cmd/task-agent \
  && mkdir /out/data
 
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /out/task-agent /usr/local/bin/task-agent
 COPY --from=build --chown=nonroot:nonroot /out/data /data
 # On this address the service refuses to start without TASK_AGENT_API_KEY.

@@ -24,7 +24,7 @@ services:
     ports: ["127.0.0.1:8081:8080"]
 
   redis:
-    image: redis:7.4-alpine
+    image: redis:8-alpine
     restart: unless-stopped
     # Each write is on disk before its reply, and a full Redis refuses writes instead of dropping sessions.
     command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
