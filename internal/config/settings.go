@@ -43,7 +43,7 @@ func (c *Config) groups() []group {
 			{"TASK_AGENT_ADDR", "127.0.0.1:8080", address(&c.Addr), "Listen address. Any but loopback needs `TASK_AGENT_API_KEY`"},
 			{"TASK_AGENT_API_KEY", "", key(&c.APIKey), "Bearer key of operators, who may do everything"},
 			{"TASK_AGENT_WORKER_KEY", "", key(&c.WorkerKey), "Bearer key of action agents, who may announce, claim and use their leases"},
-			{"TASK_AGENT_ALLOWED_ORIGINS", "", origins(&c.AllowedOrigins), "Other sites whose pages may call the service, with commas between: `https://app.example.com`"},
+			{"TASK_AGENT_ALLOWED_ORIGINS", "", origins(&c.AllowedOrigins), "Other sites whose pages may call the service, such as `https://app.example.com`, with commas between"},
 			{"TASK_AGENT_TOKEN_TTL", "1h", duration(&c.TokenTTL), "Lifetime of a session token"},
 			{"TASK_AGENT_LOG_LEVEL", "info", logLevel(&c.LogLevel), "`debug`, `info`, `warn` or `error`"},
 			{"TASK_AGENT_LOG_FORMAT", "text", oneOf(&c.LogFormat, "text", "json"), "`text` or `json`; the log goes to standard error"},

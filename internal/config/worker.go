@@ -22,7 +22,7 @@ type Worker struct {
 
 func (w *Worker) settings() []setting {
 	return []setting{
-		{"TASK_AGENT_WORKER_ALLOW", "", names(&w.Allow), "Tools whose side effects need no approval, with commas between: `write_file,github__*`"},
+		{"TASK_AGENT_WORKER_ALLOW", "", names(&w.Allow), "Tools whose side effects need no approval, such as `write_file` or `github__*`, with commas between"},
 		{"TASK_AGENT_WORKER_DENY", "", names(&w.Deny), "Tools that the worker neither announces nor uses, in the same form"},
 		{"TASK_AGENT_WORKER_CONCURRENCY", "4", count(&w.Concurrency), "Tasks that one worker does at once"},
 		{"TASK_AGENT_WORKER_LEASE", "10s", duration(&w.Lease), "How long after a worker's death its task goes to another"},
