@@ -34,7 +34,7 @@ type purpose struct {
 
 var purposes = map[brain.Purpose]purpose{
 	brain.Acknowledge: {256, []section{lastExchange, window}},
-	brain.Think:       {4096, []section{constraints, intents, summary, talk, facts, notes, playbooks, clock, window, cues, problems}},
+	brain.Think:       {4096, []section{constraints, intents, summary, talk, facts, notes, playbooks, clock, window, openQuestions, problems}},
 	brain.Deep:        {8192, []section{actions, constraints, intents, summary, talk, facts, notes, clock, subject, parts, problems, mode}},
 	brain.Report:      {4096, []section{constraints, notes, subject, problems}},
 	brain.Verify:      {2048, []section{constraints, focus, criteria}},

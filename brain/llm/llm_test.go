@@ -166,7 +166,6 @@ func TestThinkIsToldOnlyWhatApplies(t *testing.T) {
 	for words, request := range map[string]*brain.Request{
 		"- amend:":                         {Intents: []brain.Intent{{Ref: "i1"}}},
 		`"target":"i2","answers":"hotel"}`: {Intents: []brain.Intent{asking}},
-		"Read these lines together":        {Window: []brain.Line{user("Call a taxi"), user("no, don't")}},
 	} {
 		usual := &brain.Request{Window: []brain.Line{user("Hello"), {Role: brain.RoleSystem, Text: "Rain"}}}
 		for _, r := range []*brain.Request{request, usual} {

@@ -182,11 +182,8 @@ func window(p *prompt, r *brain.Request) {
 	p.lines(r.Window)
 }
 
-// cues stand beside the window, where a small model heeds them, and cost nothing when they do not apply.
-func cues(p *prompt, r *brain.Request) {
-	if len(slices.DeleteFunc(slices.Clone(r.Window), func(line brain.Line) bool { return line.Role != brain.RoleUser })) > 1 {
-		p.paragraph("Read these lines together. If the last one takes the request back, the relation is cancel.")
-	}
+// openQuestions stands beside the window, where a small model heeds it, and costs nothing with no question open.
+func openQuestions(p *prompt, r *brain.Request) {
 	for _, intent := range r.Intents {
 		for _, stage := range intent.Stages {
 			if stage.Question != "" {
