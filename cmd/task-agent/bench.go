@@ -30,6 +30,7 @@ func init() {
 	flags.BoolVar(&asJSON, "json", false, "print JSON instead of tables")
 	flags.BoolVar(&options.Quick, "quick", false, "use tiny loads, only to see that the measures run")
 	flags.StringSliceVar(&options.Stores, "store", nil, "redis or embedded (default both)")
+	flags.StringVar(&options.Fsync, "fsync", "", "how Redis syncs its log: everysec, always, or off for no log (default everysec)")
 	flags.StringVar(&options.Peers, "peers", "", "also measure the peers, from the `folder` that internal/bench/peers/build has filled")
 	flags.StringVar(&options.Profiles, "profiles", "", "write each service's CPU profile to this `folder`")
 	command.Args = cobra.ArbitraryArgs

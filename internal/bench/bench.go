@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ type Options struct {
 	Binary, Peers string
 	// Measures and Stores are all that can run, unless some are named.
 	Measures, Stores []string
+	// Fsync is Redis's appendfsync, "everysec" by default, or "off" for no persistence.
+	Fsync string
 	// Quick shrinks every count and runs the model faster. It shows that the measures work, and little else.
 	Quick bool
 	// Profiles is a folder for a CPU profile of each service process.
@@ -89,6 +92,10 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 
 func (o *Options) complete() error {
 	if err := among("measure", o.Measures, Measures()); err != nil {
+		return err
+	}
+	o.Fsync = cmp.Or(o.Fsync, "everysec")
+	if err := among("fsync setting", []string{o.Fsync}, []string{"off", "everysec", "always"}); err != nil {
 		return err
 	}
 	if _, err := os.Stat(o.peer(goPeers)); o.Peers != "" && err != nil {

@@ -50,7 +50,7 @@ func TestQuickRunTakesEveryMeasure(t *testing.T) {
 }
 
 func TestUnknownNamesAreRefused(t *testing.T) {
-	for _, options := range []Options{{Measures: []string{"speed"}}, {Stores: []string{"speed"}}} {
+	for _, options := range []Options{{Measures: []string{"speed"}}, {Stores: []string{"speed"}}, {Fsync: "speed"}} {
 		if _, err := Run(t.Context(), options); err == nil || !strings.Contains(err.Error(), `"speed"; choose from`) {
 			t.Errorf("%+v gave %v", options, err)
 		}

@@ -85,10 +85,17 @@ func (r *rig) with(ctx context.Context, subject string, work func(*target) error
 		"TASK_AGENT_ADDR=127.0.0.1:0", "TASK_AGENT_DATA_DIR=" + dir, "TASK_AGENT_MODEL_BASE_URL=" + r.model.url,
 		"TASK_AGENT_WINDOWS_PER_SECOND=100000", "TASK_AGENT_UNCLAIMED_AFTER=1h",
 	}, settings...)
+	if subject == centrifuge {
+		env = append(env, "BENCH_MEASURE="+r.table.Measure)
+	}
 	t := &target{name: subject, dir: dir, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}}
 	defer t.http.CloseIdleConnections()
 	if subject == Redis || subject == centrifuge {
-		if t.redis, err = redistest.Start(dir); err != nil {
+		var persistence []string
+		if r.Fsync != "off" {
+			persistence = []string{"--appendonly", "yes", "--appendfsync", r.Fsync}
+		}
+		if t.redis, err = redistest.Start(dir, persistence...); err != nil {
 			return err
 		}
 		defer t.redis.Kill()

@@ -12,7 +12,8 @@ import (
 
 // centrifugeOnRedis gives each session a channel that a client can recover. Like task-agent it keeps whole messages
 // and not deltas. Unlike it, it keeps no state or journal, so nothing resumes a turn whose node dies.
-func centrifugeOnRedis(redisURL string, stream streamer) (http.Handler, error) {
+// Its settings that save memory cost CPU, so it has them only where memory is measured.
+func centrifugeOnRedis(redisURL string, stream streamer, saveMemory bool) (http.Handler, error) {
 	node, err := centrifuge.New(centrifuge.Config{})
 	if err != nil {
 		return nil, err
@@ -28,11 +29,11 @@ func centrifugeOnRedis(redisURL string, stream streamer) (http.Handler, error) {
 	node.SetBroker(broker)
 	node.OnConnecting(func(ctx context.Context, _ centrifuge.ConnectEvent) (centrifuge.ConnectReply, error) {
 		user, _ := centrifuge.GetCredentials(ctx)
-		return centrifuge.ConnectReply{
-			Subscriptions: map[string]centrifuge.SubscribeOptions{user.UserID: {EnableRecovery: true}},
-			// With a write timer, an idle connection has no writing goroutine.
-			WriteDelay: time.Microsecond, WriteWithTimer: true, ReplyWithoutQueue: true,
-		}, nil
+		reply := centrifuge.ConnectReply{Subscriptions: map[string]centrifuge.SubscribeOptions{user.UserID: {EnableRecovery: true}}}
+		if saveMemory { // With a write timer, an idle connection has no writing goroutine.
+			reply.WriteDelay, reply.WriteWithTimer, reply.ReplyWithoutQueue = time.Microsecond, true, true
+		}
+		return reply, nil
 	})
 	node.OnConnect(func(client *centrifuge.Client) {
 		client.OnMessage(func(event centrifuge.MessageEvent) {
@@ -43,7 +44,7 @@ func centrifugeOnRedis(redisURL string, stream streamer) (http.Handler, error) {
 		})
 	})
 	sockets := centrifuge.NewWebsocketHandler(node, centrifuge.WebsocketConfig{
-		WriteTimeout: 15 * time.Second, ReadBufferSize: 512, UseWriteBufferPool: true, ProcessCommandsOffReadLoop: true,
+		WriteTimeout: 15 * time.Second, ReadBufferSize: 512, UseWriteBufferPool: saveMemory, ProcessCommandsOffReadLoop: saveMemory,
 		// The benchmark's clients answer no pings.
 		PingPongConfig: centrifuge.PingPongConfig{PongTimeout: -1},
 	})

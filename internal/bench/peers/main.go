@@ -30,7 +30,7 @@ func run() error {
 	case "sdk":
 		routes.Handle("POST /turn", undelivered(sdkStream(model)))
 	case "centrifuge":
-		sockets, err := centrifugeOnRedis(os.Getenv("TASK_AGENT_REDIS_URL"), sdkStream(model))
+		sockets, err := centrifugeOnRedis(os.Getenv("TASK_AGENT_REDIS_URL"), sdkStream(model), os.Getenv("BENCH_MEASURE") == "idle")
 		if err != nil {
 			return err
 		}
