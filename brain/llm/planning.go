@@ -22,8 +22,9 @@ func actions(p *prompt, r *brain.Request) {
 	if len(r.Actions) == 0 {
 		return
 	}
-	p.paragraph(`Actions. A stage may name one as "action" with its "args", or none. ` +
-		`An arg can be "${stages.KEY.output.FIELD}" for an earlier stage's result.`)
+	p.paragraph(`Actions. A stage that names one as "action" runs it with exactly its "args". ` +
+		`An arg can be "${stages.KEY.output.FIELD}" for an earlier stage's result. ` +
+		`If an arg must first be found or composed, give only a goal: an agent then chooses the calls.`)
 	for _, action := range r.Actions {
 		p.field("\n- ", action.Name, briefLimit)
 		p.field(" ", action.Description, briefLimit)
