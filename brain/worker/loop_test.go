@@ -36,6 +36,18 @@ func TestLoopReportsFactsAndAVerifiedResult(t *testing.T) {
 	}
 }
 
+func TestALaterStageSeesWhatAnEarlierOneFound(t *testing.T) {
+	first := newBench(t)
+	first.script(call("nosuch", `{}`), call("echo", `{"text":"ship on Friday"}`), say("Done."))
+	report := first.expect(handoff.OutcomeSuccess, "Done.")
+
+	second := newBench(t)
+	second.claim.Inputs = []handoff.Input{{Key: "read", FeedbackText: report.FeedbackText, Output: report.Output}}
+	second.script(say("Friday."))
+	second.expect(handoff.OutcomeSuccess, "Friday.")
+	second.expectTold(1, `"evidence":[{"tool":"echo","args":{"text":"ship on Friday"},"output":{"text":"ship on Friday"}}]`)
+}
+
 func TestNamedActionNeedsNoModel(t *testing.T) {
 	b := newBench(t)
 	b.options.Tools[1].Validators = []string{`output.text == args.text`, `output.text != "bad"`}

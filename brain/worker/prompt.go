@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/taskagent/task-agent/brain/model"
@@ -41,6 +42,30 @@ type input struct {
 	Key    string          `json:"key"`
 	Report string          `json:"report,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
+	// Evidence is what a stage of this agent saw, since its report may say no more than "done".
+	Evidence []observation `json:"evidence,omitempty"`
+}
+
+// evidenceOf gives as many of the latest calls that worked as fit in room bytes.
+func evidenceOf(facts []Fact, room int) (seen []observation) {
+	asJSON := func(excerpt string) json.RawMessage {
+		if json.Valid([]byte(excerpt)) {
+			return json.RawMessage(excerpt)
+		}
+		return encode(excerpt)
+	}
+	for _, fact := range slices.Backward(facts) {
+		if fact.Error != nil {
+			continue
+		}
+		call := observation{Tool: fact.Tool, Args: asJSON(fact.Args), Output: asJSON(fact.Evidence)}
+		if room -= len(encode(call)); room < 0 {
+			break
+		}
+		seen = append(seen, call)
+	}
+	slices.Reverse(seen)
+	return seen
 }
 
 func (t *task) brief(inputBytes int) brief {
@@ -55,10 +80,11 @@ func (t *task) brief(inputBytes int) brief {
 	for _, earlier := range t.claim.Inputs {
 		share := max(excerptBytes, inputBytes/len(t.claim.Inputs))
 		given := input{Key: earlier.Key, Report: clip(earlier.FeedbackText, share)}
-		// Another stage of this agent has said all in its report.
 		if own := new(Output); json.Unmarshal(earlier.Output, own) != nil || own.Result != earlier.FeedbackText {
 			given.Output = fit(earlier.Output, share)
 			given.Report = clip(earlier.FeedbackText, max(excerptBytes, min(noteBytes, share-len(given.Output))))
+		} else {
+			given.Evidence = evidenceOf(own.Facts, share-len(given.Report))
 		}
 		b.Inputs = append(b.Inputs, given)
 	}

@@ -52,7 +52,7 @@ func TestFilesStayInTheWorkFolder(t *testing.T) {
 	expect(t, read, readArgs{Path: filepath.Join(dir, "notes/a.md")}, `{"content":"one"}`)
 	expect(t, read, readArgs{Path: "b.txt"}, `{"content":"h\n"}`)
 	expect(t, read, readArgs{Path: "notes/a.md", Offset: 3}, "leave offset out")
-	expect(t, read, readArgs{Path: "c.txt"}, "no such file")
+	expect(t, read, readArgs{Path: "c.txt"}, "call list_files")
 	for _, path := range []string{"../secret.txt", secret, "link/secret.txt", "link", "notes", ".env", ""} {
 		expect(t, read, readArgs{Path: path}, "error: ")
 		expect(t, write, writeArgs{path, "changed"}, "error: ")

@@ -149,7 +149,9 @@ func (w workFolder) bytesOf(path string) ([]byte, error) {
 
 func (w workFolder) read(ctx context.Context, args readArgs) (page, error) {
 	data, err := w.bytesOf(args.Path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return page{}, fmt.Errorf("%s: no such file in the work folder; call list_files for the right name", args.Path)
+	} else if err != nil {
 		return page{}, err
 	}
 	text, err := textfile.Decode(data)
