@@ -15,6 +15,10 @@ import (
 	"github.com/taskagent/task-agent/brain/tags"
 )
 
+// GCPercent suits a process that does nothing but replay: each step leaves its old state behind, and collecting less
+// often than Go's default makes a long file a fifth quicker.
+const GCPercent = 400
+
 // Options say what a run keeps and shows. The zero value only compares.
 type Options struct {
 	// Transcript gets the chat, the handoffs and the refusals as they happen.

@@ -3,6 +3,7 @@ package replay_test
 import (
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -32,6 +33,7 @@ wait 1s
 
 // BenchmarkReplay parses, runs and compares an exported session. "rules" gives the same inputs to the step alone.
 func BenchmarkReplay(b *testing.B) {
+	defer debug.SetGCPercent(debug.SetGCPercent(replay.GCPercent))
 	for _, load := range []struct {
 		name, turn string
 		turns      int

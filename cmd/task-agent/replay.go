@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,6 +27,9 @@ func init() {
 		Short: "Run replay files through the rules, and compare the chat and handoffs with what they expect",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, paths []string) error {
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(replay.GCPercent)
+			}
 			r := replayer{out: printableWriter{command.OutOrStdout()}, notes: printableWriter{command.ErrOrStderr()}}
 			play := r.check
 			if update {
