@@ -22,8 +22,8 @@ const (
 )
 
 var (
-	anyTag  = regexp.MustCompile(`</?[A-Za-z][\w-]*(\s+\w+="[^"]*")*\s*/?>|<\|\w+\|>`)
-	anyJSON = regexp.MustCompile(`\{\s*"[^"\n]+"\s*:|"\w+":\s*["\[{]`)
+	anyTag  = regexp.MustCompile(`</?[A-Za-z][\w-]*(\s+\w+=("[^"]*"|'[^']*'|[\w-]+))*\s*/?>|<[|｜][^\s<>|｜]+[|｜]>`)
+	anyJSON = regexp.MustCompile(`\{\s*("[^"\n]+"|'[^'\n]+')\s*:|\{\s*\w+\s*:\s*["']|"\w+":\s*["\[{]`)
 )
 
 func (s *story) breach(format string, args ...any) {
