@@ -123,6 +123,13 @@ func (k labelKey) check(value string) error {
 		return fmt.Errorf("%s needs an item: a window's id, or a correction's number", k.name)
 	case !needsItem && k.item != "":
 		return fmt.Errorf("%s is about the whole conversation, so its item must be empty", k.name)
+	case k.name == labelPlanHas || k.name == labelReplyHas:
+		// Every text holds the empty word, so such a label could never fail.
+		for words := range strings.SplitSeq(strings.ReplaceAll(value, "|", ";"), ";") {
+			if strings.TrimSpace(words) == "" {
+				return fmt.Errorf(`%s is %.40q; write words on both sides of each "|" and ";"`, k.name, value)
+			}
+		}
 	case slices.Contains(rubricNames(), k.name):
 		if score, err := strconv.ParseFloat(value, 64); err != nil || !(score >= 0 && score <= 1) {
 			return fmt.Errorf("%s is %.40q; write a score from 0 to 1", k.name, value)

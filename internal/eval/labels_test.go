@@ -34,6 +34,8 @@ func TestBadLabelsNameTheirLine(t *testing.T) {
 		header + "a,w1,goal,1":          "l:3: goal is about the whole",
 		header + "a,,goal,80":           "l:3: goal is \"80\"",
 		header + "a,,goal,0,8":          "l:3: the row has 5 cells",
+		header + "a,,plan_has,rome|":    "l:3: plan_has is \"rome|\"",
+		header + "a,,reply_has,;":       "l:3: reply_has is \";\"",
 		header + ",,goal,1":             "l:3: the row names no conversation",
 		header + `a,,goal,"1`:           "line 3",
 	} {
