@@ -80,6 +80,9 @@ func (e *evaluation) run(ctx context.Context, paths []string) (err error) {
 	if err := cmp.Or(setErr, baselineErr); err != nil {
 		return err
 	}
+	if err := player.CheckFolder(set); err != nil {
+		return err
+	}
 	if err := player.Play(ctx, set); err != nil {
 		if e.save != "" && e.live {
 			return fmt.Errorf("%w; the finished conversations are in %s, and the same command goes on from there", err, e.save)

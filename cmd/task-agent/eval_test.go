@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -56,6 +57,21 @@ func TestEvalAsksEachPurposesOwnModelOrItsFallback(t *testing.T) {
 			gjson.GetBytes(got[0].Body, "grammar").Exists() != c.grammar {
 			t.Errorf("%s had %d %s calls, or one with the wrong model, key or grammar", c.model, len(got), c.purpose)
 		}
+	}
+}
+
+func TestEvalSavesNoConversationApartFromItsLabels(t *testing.T) {
+	folder := t.TempDir()
+	save := func(part string) ([]byte, error) {
+		return servetest.Command(t, nil, "eval", "--suite", part, "--only", "^en-talk", "--live", "--save", folder).CombinedOutput()
+	}
+	for range 2 {
+		if output, err := save("tuning"); err != nil {
+			t.Fatalf("got %v and %s", err, output)
+		}
+	}
+	if output, err := save("held-out"); err == nil || !bytes.Contains(output, []byte("lacks the labels of")) {
+		t.Errorf("got %v and %s", err, output)
 	}
 }
 

@@ -61,6 +61,31 @@ func (p Player) Play(ctx context.Context, set *Set) error {
 	return group.Wait()
 }
 
+// CheckFolder refuses a folder whose labels, which are never overwritten, leave out a conversation that has some.
+// Measured by itself, the folder would pass that conversation for merely not failing.
+func (p Player) CheckFolder(set *Set) error {
+	if p.Folder == "" {
+		return nil
+	}
+	path := filepath.Join(p.Folder, labelsFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var kept Labels
+	if err := kept.Import(path, content); err != nil {
+		return err
+	}
+	for _, c := range set.Conversations {
+		if set.Labels[c.Name] != nil && kept[c.Name] == nil {
+			return fmt.Errorf("%s lacks the labels of %q; add them to it, or give --save a new folder", path, c.Name)
+		}
+	}
+	return nil
+}
+
 // prepareFolder adds the labels, so that the folder can be measured by itself. Labels already there may be edited ones.
 func (p Player) prepareFolder(labels Labels) error {
 	if p.Folder == "" {
