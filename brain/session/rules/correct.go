@@ -49,9 +49,11 @@ func (s *step) assess(intent *blackboard.Intent, task *blackboard.Task) *correct
 		}), maxPartItems)
 	}
 	parts := document(intent)
-	c := &correction{intent: intent, task: task,
+	c := &correction{
+		intent: intent, task: task,
 		Settlement: task.Spec.Settles != "", Try: task.Spec.Confirm != nil, HasChain: len(task.Spec.Basis) > 0,
-		Replans: spent.Revisions, CanRetry: spent.Retries < maxRetries, CanReplan: spent.Revisions < maxRevisions && !overBudget(spent)}
+		Replans: spent.Revisions, CanRetry: spent.Retries < maxRetries, CanReplan: spent.Revisions < maxRevisions && !overBudget(spent),
+	}
 	tried := map[string]bool{}
 	for _, path := range parts.FailedPaths {
 		tried[path.Digest] = true

@@ -12,7 +12,7 @@ import (
 
 // centrifugeOnRedis gives each session a channel that a client can recover. Like task-agent it keeps whole messages
 // and not deltas. Unlike it, it keeps no state or journal, so nothing resumes a turn whose node dies.
-// Its settings that save memory cost CPU, so it has them only where memory is measured.
+// Its settings that save memory may cost CPU, so it has them only where memory is measured.
 func centrifugeOnRedis(redisURL string, stream streamer, saveMemory bool) (http.Handler, error) {
 	node, err := centrifuge.New(centrifuge.Config{})
 	if err != nil {
